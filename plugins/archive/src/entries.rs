@@ -1,0 +1,59 @@
+//! The rules that hold for an entry of any archive.
+
+use cas_getter::{Error, ErrorKind, Result, report};
+
+/// How much of an entry's name a message shows.
+const SHOWN: usize = 200;
+
+/// Turns the names in one archive into paths of the tree.
+#[derive(Default)]
+pub(crate) struct Names {
+    warned: bool,
+}
+
+impl Names {
+    /// Where an entry belongs. None for the root itself, and for git's own files, which could make
+    /// git run the archive's commands.
+    pub(crate) fn place(&mut self, name: &[u8]) -> Result<Option<Vec<u8>>> {
+        let path = normalize(name).ok_or_else(|| refuse(name, "lies outside the archive"))?;
+        if !is_git(&path) {
+            return Ok((!path.is_empty()).then_some(path));
+        }
+        if !self.warned {
+            self.warned = true;
+            report::warn(&format!("left out {} and any other `.git` in the archive", show(name)));
+        }
+        Ok(None)
+    }
+}
+
+/// `name` without empty and `.` parts. None if it is absolute or has a `..`.
+pub(crate) fn normalize(name: &[u8]) -> Option<Vec<u8>> {
+    let parts: Vec<_> = parts(name).filter(|&part| !matches!(part, b"" | b".")).collect();
+    let escapes = name.starts_with(b"/") || parts.contains(&b"..".as_slice());
+    (!escapes).then(|| parts.join(&b'/'))
+}
+
+pub(crate) fn is_git(path: &[u8]) -> bool {
+    parts(path).any(|part| part.eq_ignore_ascii_case(b".git"))
+}
+
+/// Only the owner's execute bit counts, as in git.
+pub(crate) fn is_executable(mode: u32) -> bool {
+    mode & 0o100 != 0
+}
+
+pub(crate) fn refuse(name: &[u8], reason: &str) -> Error {
+    ErrorKind::Refused
+        .error(format!("the entry {} {reason}", show(name)))
+        .with_help("have the archive made again, or add `archive=false` to get it unopened")
+}
+
+pub(crate) fn show(name: &[u8]) -> String {
+    let more = if name.len() > SHOWN { "…" } else { "" };
+    format!("`{}{more}`", String::from_utf8_lossy(&name[..name.len().min(SHOWN)]))
+}
+
+fn parts(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+    path.split(|&byte| byte == b'/')
+}

@@ -1,0 +1,38 @@
+//! Archives and checksums for getters of `cas`.
+//!
+//! [`unpack`] puts one archive of a known [`Format`] into a tree. [`Download`] builds on it, for a
+//! getter whose source is one file that the address's `archive=`, `filename=` and `checksum=`
+//! parameters describe.
+//!
+//! ```no_run
+//! use cas_archive::{Format, Limits};
+//! use cas_getter::{Result, Source, http::Request, sink::Tree};
+//!
+//! fn fetch(source: &Source) -> Result<()> {
+//!     let body = Request::get(&source.url).send()?.error_for_status()?;
+//!     let mut tree = Tree::new();
+//!     cas_archive::unpack(Format::TAR_GZ, body, Limits::of(source), &mut tree)?;
+//!     tree.finish()
+//! }
+//! ```
+
+mod checksum;
+mod compression;
+mod download;
+mod entries;
+mod format;
+mod limits;
+mod sparse;
+mod sums;
+mod tar;
+mod tee;
+mod unpack;
+mod zip;
+
+pub use checksum::Checksum;
+pub use compression::Compression;
+pub use download::Download;
+pub use format::Format;
+pub use limits::Limits;
+pub use tee::Tee;
+pub use unpack::{decompress, unpack};

@@ -1,0 +1,32 @@
+//! Refusing an archive on its own word, before its content is inflated.
+
+use cas_getter::{Error, ErrorKind, Result, Source};
+
+/// How much a source may hold. The sink enforces the same limits, but only on what reaches it.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub(crate) bytes: u64,
+    files: u64,
+}
+
+impl Limits {
+    /// The limits that the host set for this source.
+    pub fn of(source: &Source) -> Self {
+        let setting = |name| source.setting(name).unwrap_or(u64::MAX);
+        Self { bytes: setting("max-bytes"), files: setting("max-files") }
+    }
+
+    pub(crate) fn check_bytes(self, bytes: u64) -> Result<()> {
+        if bytes > self.bytes { Err(exceeded("bytes", self.bytes)) } else { Ok(()) }
+    }
+
+    pub(crate) fn check_files(self, files: u64) -> Result<()> {
+        if files > self.files { Err(exceeded("files", self.files)) } else { Ok(()) }
+    }
+}
+
+fn exceeded(unit: &str, limit: u64) -> Error {
+    ErrorKind::Refused
+        .error(format!("the source holds more than the limit of {limit} {unit}"))
+        .with_help(format!("if you trust it, raise `{unit}` under [limits] in the policy file"))
+}

@@ -1,0 +1,135 @@
+//! Zip archives. Modes and links are listed only at the end, so the whole file is spooled first.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+
+use cas_getter::sink::{Content, Tree};
+use cas_getter::{Error, ErrorKind, Result, STATE_DIR};
+use zip::read::ZipFileEntry;
+use zip::result::ZipError;
+use zip::{System, ZipArchive};
+
+use crate::Limits;
+use crate::entries::{self, Names, refuse};
+use crate::unpack::malformed;
+
+/// Linux's `PATH_MAX`.
+const LINK_TARGET: u64 = 4096;
+
+pub(crate) fn unpack(input: &mut dyn BufRead, limits: Limits, tree: &mut Tree) -> Result<()> {
+    let mut archive = ZipArchive::new(Spool::fill(input, limits)?).map_err(invalid)?;
+    let listing = archive.metadata();
+    let listed = || (0..listing.len()).map(|index| listing.entry(index).map_err(invalid));
+    let mut bytes = 0u64;
+    for entry in listed() {
+        let entry = entry?;
+        if entry.encrypted() {
+            return Err(refuse(entry.name_raw(), "is encrypted"));
+        }
+        bytes = bytes.saturating_add(entry.size());
+    }
+    limits.check_bytes(bytes)?;
+
+    let mut names = Names::default();
+    for (index, entry) in listed().enumerate() {
+        let entry = entry?;
+        let name = name(&entry)?;
+        let Some(path) = names.place(&name)? else { continue };
+        let content = if name.ends_with(b"/") {
+            Content::Directory
+        } else {
+            content(&entry, archive.by_index(index).map_err(invalid)?, tree)?
+        };
+        tree.add(path, content)?;
+    }
+    Ok(())
+}
+
+/// Windows tools write names in code page 437, and some put backslashes between them.
+fn name(entry: &ZipFileEntry<'_>) -> Result<Vec<u8>> {
+    let raw = entry.name_raw();
+    if entry.system() == System::Unix {
+        return Ok(raw.into());
+    }
+    let name = entry.name().map_err(invalid)?;
+    Ok(if name.contains('/') { name.into_owned() } else { name.replace('\\', "/") }.into())
+}
+
+fn content(entry: &ZipFileEntry<'_>, data: impl Read, tree: &mut Tree) -> Result<Content> {
+    if entry.is_symlink() {
+        let mut target = Vec::new();
+        if data.take(LINK_TARGET).read_to_end(&mut target).map_err(malformed)? as u64 == LINK_TARGET
+        {
+            return Err(refuse(entry.name_raw(), "is a link whose target is too long"));
+        }
+        return Ok(Content::Symlink(target));
+    }
+    let digest = tree.store(data)?;
+    let executable = entry.unix_mode().is_some_and(entries::is_executable);
+    Ok(if executable { Content::Executable(digest) } else { Content::File(digest) })
+}
+
+fn invalid(error: ZipError) -> Error {
+    match error {
+        ZipError::Io(error) => malformed(error),
+        ZipError::InvalidArchive(reason) => ErrorKind::Malformed.error(reason),
+        other => ErrorKind::Malformed.error(other.to_string()),
+    }
+}
+
+/// The archive on disk. The zip crate seeks twice for each entry, mostly to where it already is,
+/// and a plain `BufReader` would drop its buffer each time.
+struct Spool {
+    file: BufReader<File>,
+    position: u64,
+}
+
+impl Spool {
+    fn fill(input: &mut dyn BufRead, limits: Limits) -> Result<Self> {
+        let failed = |error| ErrorKind::Other.error(format!("cannot spool the archive: {error}"));
+        let path = format!("{STATE_DIR}/spool");
+        let mut options = File::options();
+        options.read(true).write(true).create(true).truncate(true);
+        let mut file = options.open(&path).map_err(failed)?;
+        // Without a name, its space comes back however this call ends.
+        fs::remove_file(&path).map_err(failed)?;
+        let mut position = 0;
+        loop {
+            let bytes = input.fill_buf()?;
+            let count = bytes.len();
+            if count == 0 {
+                return Ok(Self { file: BufReader::with_capacity(64 << 10, file), position });
+            }
+            position += count as u64;
+            limits.check_bytes(position)?;
+            file.write_all(bytes).map_err(failed)?;
+            input.consume(count);
+        }
+    }
+}
+
+impl Read for Spool {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.file.read(buffer)?;
+        self.position += count as u64;
+        Ok(count)
+    }
+}
+
+impl Seek for Spool {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let step = match to {
+            SeekFrom::Start(offset) => offset.checked_signed_diff(self.position),
+            SeekFrom::Current(step) => Some(step),
+            SeekFrom::End(_) => None,
+        };
+        self.position = match step {
+            Some(step) => {
+                self.file.seek_relative(step)?;
+                self.position.wrapping_add_signed(step)
+            }
+            None => self.file.seek(to)?,
+        };
+        Ok(self.position)
+    }
+}

@@ -1,0 +1,96 @@
+//! Getting a file's bytes, from the kept body if that will do.
+
+use cas_archive::{Checksum, Download, Tee};
+use cas_getter::http::{Request, Response};
+use cas_getter::{Answer, ErrorKind, Result, Revision, Source};
+
+use crate::kept::{self, Keeper, Kept};
+use crate::validator::Validator;
+use crate::{answer, identity, pointer};
+
+pub fn fetch(source: &Source, revision: Option<&Revision>) -> Result<Answer> {
+    let download = Download::parse(source)?;
+    let job = Job { source, checksum: download.checksum(revision)?, download };
+    let url = job.download.url();
+    let get = || identity(Request::get(url));
+
+    let mut changed = None;
+    if let Some(mut kept) = Kept::open() {
+        if job.is_met_by(&mut kept, revision)? {
+            return job.reuse(kept);
+        }
+        if let Some(validator) = &kept.validator {
+            let response = validator.condition(get()).send()?;
+            if validator.is_confirmed_by(&response) {
+                return job.reuse(kept);
+            }
+            changed = Some(response).filter(|response| response.status() != 304);
+        }
+    }
+    let mut response = changed.map_or_else(|| get().send(), Ok)?;
+
+    if pointer::is_possible(source, &job.download)? {
+        if let Some(redirect) = pointer::in_header(&response)? {
+            return Ok(redirect);
+        }
+        if pointer::is_likely(url, &response) {
+            // This ends the response, which would hold one of the host's few connections.
+            let status = response.error_for_status().map(drop);
+            if let Ok(Some(redirect)) = pointer::ask(url) {
+                return Ok(redirect);
+            }
+            status?;
+            response = get().send()?;
+        }
+    }
+    job.download(response)
+}
+
+struct Job<'a> {
+    source: &'a Source,
+    download: Download,
+    checksum: Option<Checksum>,
+}
+
+impl Job<'_> {
+    /// Whether the kept body is the one that is wanted, with no need to ask the server.
+    fn is_met_by(&self, kept: &mut Kept, revision: Option<&Revision>) -> Result<bool> {
+        Ok(match &self.checksum {
+            Some(checksum) => checksum.verify(kept.body()?, |_| Ok(())).is_ok(),
+            None => {
+                kept.validator.is_some() && kept.validator == Validator::from_revision(revision)
+            }
+        })
+    }
+
+    fn reuse(&self, mut kept: Kept) -> Result<Answer> {
+        self.download.receive(kept.body()?, self.checksum.as_ref())?;
+        Ok(self.answer(kept.validator))
+    }
+
+    fn download(&self, response: Response) -> Result<Answer> {
+        let response = response.error_for_status()?.with_progress("downloading");
+        if response.status() == 206 {
+            return Err(ErrorKind::Malformed
+                .error("the server sent a part of the file (HTTP 206) when asked for all of it")
+                .with_help("check for a proxy or a configured `Range` header on the way"));
+        }
+        let (validator, length) = (Validator::of(&response), response.content_length());
+        self.download.check_size(length.unwrap_or(0))?;
+
+        // The state directory counts against the limit too, and must not be what breaks it.
+        let room = self.source.setting("max-bytes").map_or(u64::MAX, |limit| limit / 2);
+        let mut keeper = Keeper::new(validator.as_ref(), length, room.min(kept::MAX_SIZE));
+        let body = Tee::new(response, |bytes| keeper.write(bytes));
+        self.download.receive(body, self.checksum.as_ref())?;
+        keeper.publish();
+        Ok(self.answer(validator))
+    }
+
+    fn answer(&self, validator: Option<Validator>) -> Answer {
+        match &self.checksum {
+            Some(checksum) => answer(Some(checksum)),
+            None => answer(validator),
+        }
+    }
+}
