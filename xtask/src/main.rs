@@ -1,0 +1,53 @@
+//! Project chores, run as `cargo xtask`.
+
+mod plugins;
+
+use std::env;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+use cas_testkit::getters::workspace;
+
+const USAGE: &str = "\
+usage: cargo xtask plugins [NAME...]    rebuild the committed getters from source
+       cargo xtask plugins --check      fail if one is older than its sources";
+
+fn main() -> Result<()> {
+    let arguments: Vec<String> = env::args().skip(1).collect();
+    let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
+    match arguments.as_slice() {
+        ["plugins", "--check"] => plugins::check(),
+        ["plugins", names @ ..] => plugins::build(names),
+        _ => bail!("no such task\n\n{USAGE}"),
+    }
+}
+
+/// The Cargo that is running this task, at the root of the workspace.
+fn cargo() -> Command {
+    let mut command = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    command.current_dir(workspace());
+    // `cargo run` describes this package in variables that some build scripts watch, so passing
+    // them on would rebuild what a plain `cargo test` has built.
+    for (name, _) in env::vars_os() {
+        if name.to_str().is_some_and(|name| {
+            name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")
+        }) {
+            command.env_remove(name);
+        }
+    }
+    command
+}
+
+/// Where build products go.
+fn target_dir() -> PathBuf {
+    workspace().join(env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
+}
+
+/// Runs a command to its end, with its output on the terminal.
+fn run(command: &mut Command) -> Result<()> {
+    let program = command.get_program().display().to_string();
+    let status = command.status().with_context(|| format!("cannot run {program}"))?;
+    ensure!(status.success(), "{program} failed ({status})");
+    Ok(())
+}
