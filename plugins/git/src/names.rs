@@ -1,0 +1,81 @@
+//! From the name that the user typed to one of the remote's refs.
+
+use bstr::ByteSlice;
+use cas_getter::{Error, ErrorKind, Result, report};
+use gix_hash::Prefix;
+
+use crate::remote::{Ref, Remote};
+
+const SUGGESTIONS: usize = 3;
+
+/// The ref that `name` stands for. A branch comes before a tag, as for `git clone --branch`.
+pub fn find(remote: &mut Remote, name: &str) -> Result<Option<Ref>> {
+    let (branch, tag) = (format!("refs/heads/{name}"), format!("refs/tags/{name}"));
+    let under_refs = format!("refs/{name}");
+    let candidates: &[&str] = match name {
+        "HEAD" => &[name],
+        _ if name.starts_with("refs/") => &[name, &branch, &tag],
+        _ => &[&branch, &tag, &under_refs],
+    };
+    // `tags/v1` is the way to ask for a tag, so no branch of that name may take its place.
+    let explicit = name.starts_with("tags/").then_some(under_refs.as_str());
+
+    let refs = remote.refs(candidates)?;
+    let named = |full: &str| refs.iter().find(|found| found.name == full);
+    let found = explicit.iter().chain(candidates).find_map(|full| named(full));
+    if found.is_some_and(|found| found.name == branch) && named(&tag).is_some() {
+        report::warn(&format!(
+            "`{name}` is both a branch and a tag; using the branch (the tag is `{tag}`)"
+        ));
+    }
+    Ok(found.cloned())
+}
+
+/// Whether this is a tag named as a semantic version, which by custom never moves.
+pub fn is_release(found: &Ref) -> bool {
+    let tag = found.name.strip_prefix(b"refs/tags/").and_then(|tag| tag.to_str().ok());
+    tag.is_some_and(|tag| semver::Version::parse(tag.strip_prefix('v').unwrap_or(tag)).is_ok())
+}
+
+/// `name` as an abbreviated object id, if it could be one.
+pub fn short_id(name: &str) -> Option<Prefix> {
+    Prefix::from_hex(name).ok()
+}
+
+/// Says that `name` is not among `refs`, and which of them look like it.
+pub fn not_found(refs: &[Ref], name: &str) -> Error {
+    let short = |found: &Ref| {
+        let name =
+            found.name.strip_prefix(b"refs/heads/").or(found.name.strip_prefix(b"refs/tags/"));
+        name.map(|name| name.to_str_lossy().into_owned())
+    };
+    let mut ranked: Vec<_> = refs
+        .iter()
+        .filter_map(short)
+        .map(|other| (strsim::jaro_winkler(name, &other), other))
+        .collect();
+    if ranked.is_empty() {
+        return ErrorKind::NotFound
+            .error("the repository is empty")
+            .with_help("push a commit to it, or check the address");
+    }
+    ranked.sort_by(|(a, _), (b, _)| b.total_cmp(a));
+    let near = ranked.iter().take_while(|(likeness, _)| *likeness > 0.7).count();
+    let list = |count: usize| {
+        let quoted =
+            ranked.iter().take(count.min(SUGGESTIONS)).map(|(_, other)| format!("`{other}`"));
+        quoted.collect::<Vec<_>>().join(", ")
+    };
+
+    let message = match name {
+        "HEAD" => "the repository has no default branch".into(),
+        _ if short_id(name).is_some() => {
+            format!("the repository has no branch, tag or commit `{name}`")
+        }
+        _ => format!("the repository has no branch or tag `{name}`"),
+    };
+    ErrorKind::NotFound.error(message).with_help(match near {
+        0 => format!("set `?ref=` to one that it has, such as {}", list(SUGGESTIONS)),
+        _ => format!("did you mean {}?", list(near)),
+    })
+}
