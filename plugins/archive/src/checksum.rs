@@ -66,7 +66,7 @@ impl Checksum {
 
     /// Lets `work` read `input`, reads what it left, and fails unless the whole has this checksum.
     ///
-    /// If `work` found the content malformed, a mismatch is the better explanation and wins.
+    /// If `work` found the content malformed, or a login page, a mismatch is still what is reported.
     pub fn verify<T>(
         &self,
         input: impl Read,
@@ -75,7 +75,9 @@ impl Checksum {
         let mut hasher = self.algorithm.hasher();
         let mut input = Tee::new(input, |bytes| hasher.update(bytes));
         let result = match work(&mut input) {
-            Err(error) if error.kind != ErrorKind::Malformed => return Err(error),
+            Err(error) if !matches!(error.kind, ErrorKind::Malformed | ErrorKind::Unauthorized) => {
+                return Err(error);
+            }
             result => result,
         };
         io::copy(&mut io::BufReader::with_capacity(256 << 10, input), &mut io::sink())?;

@@ -106,9 +106,15 @@ impl Download {
             Layout::Plain(name) => tree.add_file(name.as_str(), file),
         };
         match checksum {
-            Some(checksum) => checksum.verify(file, fill)?,
-            None => fill(&mut file)?,
+            Some(checksum) => checksum.verify(file, fill),
+            None => fill(&mut file),
         }
+        .map_err(|error| match error.kind {
+            ErrorKind::Malformed => error.with_help(
+                "check that it was published whole; if it is of another format, set `archive=`",
+            ),
+            _ => error,
+        })?;
         tree.finish()
     }
 }

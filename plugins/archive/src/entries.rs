@@ -46,7 +46,7 @@ pub(crate) fn is_executable(mode: u32) -> bool {
 pub(crate) fn refuse(name: &[u8], reason: &str) -> Error {
     ErrorKind::Refused
         .error(format!("the entry {} {reason}", show(name)))
-        .with_help("have the archive made again, or add `archive=false` to get it unopened")
+        .with_help("have the archive made again without it")
 }
 
 pub(crate) fn show(name: &[u8]) -> String {

@@ -121,7 +121,7 @@ impl Read for Metered<'_> {
         let left = self.allowance.get().checked_sub(count as u64).ok_or_else(|| {
             ErrorKind::Refused
                 .error(format!("an entry has more than {} MiB of headers", HEADERS >> 20))
-                .with_help("add `archive=false` to get the archive unopened")
+                .with_help("have the archive made again without extended attributes")
         })?;
         self.allowance.set(left);
         Ok(count)

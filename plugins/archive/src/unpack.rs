@@ -70,15 +70,15 @@ fn decode<T>(
 
 fn explain(format: &dyn Display, head: &[u8], error: &Error) -> Error {
     if is_web_page(head) {
-        return ErrorKind::Malformed
+        return ErrorKind::Unauthorized
             .error(format!("got a web page, probably a login, in place of a {format} file"))
             .with_help(
                 "give a login for this server, such as one in ~/.netrc, or check the address",
             );
     }
-    ErrorKind::Malformed.error(format!("not a valid {format} file: {}", error.message)).with_help(
-        "it may be damaged or cut short; if it is of another format, name that with `archive=`",
-    )
+    ErrorKind::Malformed
+        .error(format!("not a valid {format} file: {}", error.message))
+        .with_help("check that it was published whole")
 }
 
 fn is_web_page(head: &[u8]) -> bool {

@@ -62,7 +62,9 @@ pub fn ask(url: &Url) -> Result<Option<Answer>> {
     }
     let mut page = Vec::new();
     response.by_ref().take(MAX_HEAD).read_to_end(&mut page)?;
-    in_page(&page).map(|location| redirect(&response, &location)).transpose()
+    in_page(&String::from_utf8_lossy(&page))
+        .map(|location| redirect(&response, &location))
+        .transpose()
 }
 
 pub fn in_header(response: &Response) -> Result<Option<Answer>> {
@@ -72,8 +74,8 @@ pub fn in_header(response: &Response) -> Result<Option<Answer>> {
 }
 
 /// Only the head is searched, since a page's body may hold what its visitors wrote.
-fn in_page(page: &[u8]) -> Option<String> {
-    let mut reader = Reader::from_reader(page);
+fn in_page(page: &str) -> Option<String> {
+    let mut reader = Reader::from_str(page);
     let config = reader.config_mut();
     config.check_end_names = false;
     config.allow_unmatched_ends = true;
@@ -81,13 +83,13 @@ fn in_page(page: &[u8]) -> Option<String> {
     loop {
         match reader.read_event().ok()? {
             Event::Start(tag) | Event::Empty(tag) => match &*tag.name().0.to_ascii_lowercase() {
-                b"body" => return None,
-                b"meta" if attribute(&tag, "name").is_some_and(|name| name == "terraform-get") => {
+                "body" => return None,
+                "meta" if attribute(&tag, "name").is_some_and(|name| name == "terraform-get") => {
                     return attribute(&tag, "content").filter(|location| !location.is_empty());
                 }
                 _ => {}
             },
-            Event::End(tag) if tag.name().0.eq_ignore_ascii_case(b"head") => return None,
+            Event::End(tag) if tag.name().0.eq_ignore_ascii_case("head") => return None,
             Event::Eof => return None,
             _ => {}
         }
@@ -97,10 +99,10 @@ fn in_page(page: &[u8]) -> Option<String> {
 fn attribute(tag: &BytesStart<'_>, name: &str) -> Option<String> {
     let mut attributes = tag.html_attributes();
     let mut attributes = attributes.with_checks(false).flatten();
-    let found = attributes.find(|found| found.key.0.eq_ignore_ascii_case(name.as_bytes()))?;
-    let value = String::from_utf8_lossy(found.value.trim_ascii());
+    let found = attributes.find(|found| found.key.0.eq_ignore_ascii_case(name))?;
+    let value = found.value.trim();
     // HTML allows a bare `&`, as between a query's parameters.
-    Some(escape::unescape(&value).as_deref().unwrap_or(&value).into())
+    Some(escape::unescape(value).as_deref().unwrap_or(value).into())
 }
 
 fn redirect(response: &Response, location: &str) -> Result<Answer> {
