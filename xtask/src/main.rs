@@ -1,6 +1,8 @@
 //! Project chores, run as `cargo xtask`.
 
+mod interop;
 mod plugins;
+mod tools;
 
 use std::env;
 use std::path::PathBuf;
@@ -11,7 +13,8 @@ use cas_testkit::getters::workspace;
 
 const USAGE: &str = "\
 usage: cargo xtask plugins [NAME...]    rebuild the committed getters from source
-       cargo xtask plugins --check      fail if one is older than its sources";
+       cargo xtask plugins --check      fail if one is older than its sources
+       cargo xtask interop [OPTION...]  install real servers and peers, and test against them";
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = env::args().skip(1).collect();
@@ -19,6 +22,7 @@ fn main() -> Result<()> {
     match arguments.as_slice() {
         ["plugins", "--check"] => plugins::check(),
         ["plugins", names @ ..] => plugins::build(names),
+        ["interop", options @ ..] => interop::test(options),
         _ => bail!("no such task\n\n{USAGE}"),
     }
 }

@@ -44,7 +44,10 @@ impl Ca {
     pub(super) fn server_config(&self) -> Arc<ServerConfig> {
         let (certificate, key) = self.issue();
         let key = PrivatePkcs8KeyDer::from(key.serialize_der());
-        let builder = ServerConfig::builder().with_no_client_auth();
+        #[expect(deprecated, reason = "loopback needs no post-quantum key exchange")]
+        let provider = rustls::crypto::ring::default_provider();
+        let builder = ServerConfig::builder_with_provider(provider.into());
+        let builder = builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
         Arc::new(builder.with_single_cert(vec![certificate.der().clone()], key.into()).unwrap())
     }
 

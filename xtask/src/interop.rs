@@ -1,0 +1,36 @@
+//! The tests that need real servers and peers.
+
+use anyhow::Result;
+
+use crate::tools::Registry::{CondaForge, Debian, Npm, PyPi};
+use crate::tools::{self, Tool};
+use crate::{cargo, run};
+
+const TOOLS: &[Tool] = &[
+    ("bzip2", Debian, "bzip2"),
+    ("curl", Debian, "curl"),
+    ("docker-registry", Debian, "docker-registry"),
+    ("git-lfs", Debian, "git-lfs"),
+    ("htpasswd", Debian, "apache2-utils"),
+    ("nginx", Debian, "nginx"),
+    ("pigz", Debian, "pigz"),
+    ("ssh", Debian, "openssh-client"),
+    ("sshd", Debian, "openssh-server"),
+    ("tinyproxy", Debian, "tinyproxy-bin"),
+    ("unzip", Debian, "unzip"),
+    ("xz", Debian, "xz-utils"),
+    ("zip", Debian, "zip"),
+    ("zstd", Debian, "zstd"),
+    ("tofu", CondaForge, "opentofu>=1.10"),
+    ("weed", CondaForge, "seaweedfs"),
+    ("componentize-py", PyPi, "componentize-py==0.25.*"),
+    ("jco", Npm, "@bytecodealliance/jco@1.42"),
+];
+
+/// Runs every ignored test in a module named `interop`. `options` go to `cargo test`.
+pub fn test(options: &[&str]) -> Result<()> {
+    let path = tools::provide(TOOLS)?;
+    let mut cargo = cargo();
+    cargo.args(["test", "--no-fail-fast"]).args(options).args(["--", "--ignored", "interop"]);
+    run(cargo.env("PATH", path))
+}
