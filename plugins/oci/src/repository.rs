@@ -1,0 +1,140 @@
+//! Pulling, as the OCI distribution specification has it. The host answers any login challenge.
+
+use std::fmt::Display;
+use std::io::Read;
+
+use cas_getter::http::{Request, Response};
+use cas_getter::{Error, ErrorKind, Result};
+use serde::Deserialize;
+
+use crate::address::{Address, Reference};
+use crate::digest::Digest;
+
+/// The size of manifest that the specification asks every registry and client to support.
+const LONGEST_MANIFEST: u64 = 4 << 20;
+const LONGEST_COMPLAINT: u64 = 64 << 10;
+
+/// Indexes are listed too, or a registry would report one as missing, or pick from it by platform.
+const MANIFEST_TYPES: &str = "application/vnd.oci.image.manifest.v1+json, \
+                              application/vnd.oci.image.index.v1+json, \
+                              application/vnd.docker.distribution.manifest.v2+json, \
+                              application/vnd.docker.distribution.manifest.list.v2+json";
+
+#[derive(Deserialize)]
+struct Complaints {
+    errors: Vec<Complaint>,
+}
+
+#[derive(Deserialize)]
+struct Complaint {
+    code: String,
+    message: Option<String>,
+}
+
+/// One repository of a registry.
+pub struct Repository<'a>(&'a Address);
+
+impl<'a> Repository<'a> {
+    pub fn of(address: &'a Address) -> Self {
+        Self(address)
+    }
+
+    /// The digest that a tag stands for. HEAD comes first, as registries do not count it as a pull.
+    pub fn resolve(&self, tag: &Reference) -> Result<Digest> {
+        let request = Request::head(self.url("manifests", tag)).header("accept", MANIFEST_TYPES);
+        let response = request.send()?;
+        match (response.status(), stated_digest(&response)) {
+            (200, Some(digest)) => Ok(digest),
+            // The host has already tried again.
+            (429 | 502..=504, _) => Err(self.failure(response, &format!("tag `{tag}`"))),
+            // Only a GET has a body to hash, or to say what is wrong.
+            _ => Ok(self.manifest(tag)?.0),
+        }
+    }
+
+    /// A manifest's digest and its verified bytes.
+    pub fn manifest(&self, reference: &Reference) -> Result<(Digest, Vec<u8>)> {
+        let request = Request::get(self.url("manifests", reference));
+        let response = request.header("accept", MANIFEST_TYPES).send()?;
+        let (what, expected) = match reference {
+            Reference::Tag(tag) => (format!("tag `{tag}`"), stated_digest(&response)),
+            Reference::Digest(digest) => (format!("manifest {digest}"), Some(digest.clone())),
+        };
+        if response.status() != 200 {
+            return Err(self.failure(response, &what));
+        }
+        let bytes = response.bytes(LONGEST_MANIFEST)?;
+        let digest = expected.unwrap_or_else(|| Digest::of(&bytes));
+        digest.verify("manifest", bytes.as_slice(), |_| Ok(()))?;
+        Ok((digest, bytes))
+    }
+
+    /// Streams a blob through `work`, and fails unless it has this digest and size.
+    pub fn read_blob(
+        &self,
+        digest: &Digest,
+        size: u64,
+        work: impl FnOnce(&mut dyn Read) -> Result<()>,
+    ) -> Result<()> {
+        let response = Request::get(self.url("blobs", digest)).send()?;
+        if response.status() != 200 {
+            return Err(self.failure(response, &format!("layer {digest}")));
+        }
+        // One byte more shows a blob that is too long, without reading an endless one.
+        let mut body = response.with_progress("downloading").take(size.saturating_add(1));
+        digest.verify("layer", &mut body, work).map_err(|error| match error.kind {
+            // The advice on archives is about parameters that this getter lacks.
+            ErrorKind::Malformed => ErrorKind::Malformed
+                .error(format!("layer {digest}: {}", error.message))
+                .with_help("have the artifact packed and pushed again"),
+            _ => error,
+        })?;
+        if body.limit() != 1 {
+            return Err(ErrorKind::Integrity
+                .error(format!("layer {digest} is not the {size} bytes that the manifest gives"))
+                .with_help("have the artifact pushed again"));
+        }
+        Ok(())
+    }
+
+    fn url(&self, kind: &str, name: &impl Display) -> String {
+        format!("https://{}/v2/{}/{kind}/{name}", self.0.host, self.0.repository)
+    }
+
+    /// The error for a response other than 200, with the registry's own words if it gave any.
+    fn failure(&self, response: Response, what: &str) -> Error {
+        let Address { host, repository, .. } = self.0;
+        let status = response.status();
+        let login = format!("run `docker login {host}` as a user who may pull it");
+        let (kind, message, help) = match status {
+            401 | 403 => (ErrorKind::Unauthorized, format!("access to {repository} denied"), login),
+            404 => (
+                ErrorKind::NotFound,
+                format!("the registry has no {what} in {repository}"),
+                format!("check the address; if the repository is private, {login}"),
+            ),
+            408 | 429 | 500.. => (
+                ErrorKind::Unavailable,
+                "the registry is failing or busy".into(),
+                "try again later".into(),
+            ),
+            _ => (
+                ErrorKind::Malformed,
+                format!("the registry did not send {what}"),
+                format!("check that {host} is an OCI registry"),
+            ),
+        };
+        let said = complaint(response).map(|words| format!(": {words}")).unwrap_or_default();
+        kind.error(format!("{message} (HTTP {status}{said})")).with_help(help)
+    }
+}
+
+fn stated_digest(response: &Response) -> Option<Digest> {
+    Digest::parse(response.header("docker-content-digest")?)
+}
+
+fn complaint(response: Response) -> Option<String> {
+    let body = response.bytes(LONGEST_COMPLAINT).ok()?;
+    let first = serde_json::from_slice::<Complaints>(&body).ok()?.errors.into_iter().next()?;
+    Some(format!("{:.200}", first.message.filter(|text| !text.is_empty()).unwrap_or(first.code)))
+}

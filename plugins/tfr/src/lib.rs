@@ -1,0 +1,84 @@
+//! `tfr://`: modules in an OpenTofu or Terraform registry.
+//!
+//! A registry holds no content. It names versions and says where each one lives, so every answer
+//! here is a redirect, and the tree is filed by the getter that it leads to.
+
+mod address;
+mod registry;
+mod version;
+
+use cas_getter::{Answer, ErrorKind, Getter, Keys, Manifest, Redirect, Result, Revision, Source};
+use semver::Version;
+
+use crate::address::Address;
+use crate::registry::Module;
+
+/// How many versions an error offers.
+const SUGGESTIONS: usize = 5;
+
+/// The getter.
+pub struct Tfr;
+
+cas_getter::export!(Tfr);
+
+impl Getter for Tfr {
+    fn describe() -> Manifest {
+        // Discovery may place the registry's API on any host.
+        Manifest::new("tfr", env!("CARGO_PKG_VERSION"), &["tfr"])
+            .with_origins(&["*"])
+            .with_credentials(&["terraform"])
+    }
+
+    fn key(source: &Source, _: Option<&Revision>) -> Result<Keys> {
+        let address = Address::parse(source.parse()?)?;
+        let remote = format!("{}/{}", address.host, address.module);
+        Ok(Keys { request: format!("{remote} {}", address.constraint), remote, tree: None })
+    }
+
+    fn probe(source: &Source, _: Option<&Revision>) -> Result<Answer> {
+        Self::fetch(source, None)
+    }
+
+    fn fetch(source: &Source, revision: Option<&Revision>) -> Result<Answer> {
+        let address = Address::parse(source.parse()?)?;
+        let recorded = revision.map(|revision| recorded_version(&address, revision)).transpose()?;
+        let module = Module::discover(&address)?;
+        let version = match recorded {
+            Some(version) => version,
+            None => choose(&address, module.versions()?)?,
+        };
+        let revision = Revision {
+            stable: address.constraint.is_exact(),
+            ..Revision::new(version.to_string())
+        };
+        Ok(Answer::Redirect(Redirect { to: module.location(&version)?, revision: Some(revision) }))
+    }
+}
+
+/// A revision may come from a lock file, which anyone can edit.
+fn recorded_version(address: &Address, revision: &Revision) -> Result<Version> {
+    let version = version::parse(&revision.id).filter(|version| address.constraint.allows(version));
+    version.ok_or_else(|| {
+        let message = format!("the recorded version `{}` does not fit the address", revision.id);
+        ErrorKind::Integrity.error(message).with_help("run `cas update` to choose a version again")
+    })
+}
+
+fn choose(address: &Address, mut versions: Vec<Version>) -> Result<Version> {
+    versions.sort_unstable_by(|a, b| b.cmp(a));
+    if let Some(version) = versions.iter().find(|version| address.constraint.allows(version)) {
+        return Ok(version.clone());
+    }
+    let Address { module, constraint, .. } = address;
+    if versions.is_empty() {
+        let error = ErrorKind::NotFound.error(format!("the registry has no versions of {module}"));
+        return Err(error.with_help("publish a version, or check the module's name"));
+    }
+    let newest: Vec<String> = versions.iter().take(SUGGESTIONS).map(Version::to_string).collect();
+    let mut help = format!("the newest versions are {}", newest.join(", "));
+    if versions.iter().take(SUGGESTIONS).any(|version| !version.pre.is_empty()) {
+        help += "; a pre-release must be asked for exactly";
+    }
+    let message = format!("no version of {module} matches `{constraint}`");
+    Err(ErrorKind::NotFound.error(message).with_help(help))
+}

@@ -1,0 +1,142 @@
+//! Service discovery and the module registry protocol, version 1.
+
+use cas_getter::http::{Request, Response};
+use cas_getter::{Error, ErrorKind, Result, Url, report};
+use semver::Version;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::address::Address;
+use crate::version;
+
+/// A version list can describe every submodule of every release, and so run to megabytes.
+const LONGEST_REPLY: u64 = 32 << 20;
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object of services")]
+struct Services {
+    #[serde(rename = "modules.v1")]
+    modules: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object with `modules`")]
+struct Listing {
+    modules: Vec<Releases>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object with `versions`")]
+struct Releases {
+    /// Go writes an empty list as `null`.
+    versions: Option<Vec<Release>>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object with `version`")]
+struct Release {
+    version: String,
+}
+
+#[derive(Deserialize)]
+struct Download {
+    location: String,
+}
+
+/// A module's endpoints in its registry.
+pub struct Module<'a> {
+    address: &'a Address,
+    base: Url,
+}
+
+impl<'a> Module<'a> {
+    /// Asks the address's host where its registry is.
+    pub fn discover(address: &'a Address) -> Result<Self> {
+        let no_registry = || {
+            ErrorKind::NotFound.error(format!("{} has no module registry", address.host)).with_help(
+                "check the host; a registry lists `modules.v1` in /.well-known/terraform.json",
+            )
+        };
+        let url = format!("https://{}/.well-known/terraform.json", address.host);
+        let response = get(&url.parse()?, no_registry)?;
+        let document: Url = response.url().parse()?;
+        let service = json::<Services>(response, "discovery document")?.modules;
+        let mut base = document.join(&service.ok_or_else(no_registry)?)?;
+        if !matches!(base.scheme.as_str(), "https" | "http") {
+            return Err(malformed(format!(
+                "{document} places `modules.v1` at {base}, off the web"
+            )));
+        }
+        base.path = format!("{}/{}/", base.path.trim_end_matches('/'), address.module);
+        Ok(Self { address, base })
+    }
+
+    /// The published versions, in any order.
+    pub fn versions(&self) -> Result<Vec<Version>> {
+        let module = &self.address.module;
+        let response = get(&self.base.join("versions")?, || {
+            ErrorKind::NotFound.error(format!("the registry has no module {module}")).with_help(
+                format!("check the name; if it is private, {}", token_advice(&self.base)),
+            )
+        })?;
+        let first = json::<Listing>(response, "version list")?.modules.into_iter().next();
+        let releases = first.and_then(|module| module.versions).unwrap_or_default();
+        let versions: Vec<_> =
+            releases.iter().filter_map(|release| version::parse(&release.version)).collect();
+        if let Some(odd) =
+            releases.iter().find(|release| version::parse(&release.version).is_none())
+        {
+            report::warn(&format!("ignoring `{}`, which is not a semantic version", odd.version));
+        }
+        Ok(versions)
+    }
+
+    /// The address of a version's content.
+    pub fn location(&self, version: &Version) -> Result<String> {
+        let release = format!("version {version} of {}", self.address.module);
+        let endpoint = self.base.join(&format!("{version}/download"))?;
+        let response = get(&endpoint, || {
+            ErrorKind::NotFound
+                .error(format!("the registry has no download for {release}"))
+                .with_help("choose another version; `cas update` replaces a locked one")
+        })?;
+        let header = response.header("x-terraform-get").map(String::from);
+        let body = serde_json::from_slice::<Download>(&response.bytes(LONGEST_REPLY)?);
+        let mut answers = body.map(|body| body.location).into_iter().chain(header);
+        let location = answers
+            .find(|location| !location.is_empty())
+            .ok_or_else(|| malformed(format!("the registry gave no location for {release}")))?;
+
+        // Anything else is in address syntax, where `github.com/org/repo` is no relative URL.
+        if ["/", "./", "../"].iter().any(|start| location.starts_with(start)) {
+            return Ok(endpoint.join(&location)?.to_string());
+        }
+        Ok(location)
+    }
+}
+
+fn get(url: &Url, not_found: impl FnOnce() -> Error) -> Result<Response> {
+    let response = Request::get(url).header("accept", "application/json").send()?;
+    response.error_for_status().map_err(|error| match error.kind {
+        ErrorKind::NotFound => not_found(),
+        ErrorKind::Unauthorized => error.with_help(token_advice(url)),
+        _ => error,
+    })
+}
+
+fn json<T: DeserializeOwned>(response: Response, what: &str) -> Result<T> {
+    let url = response.url().to_owned();
+    serde_json::from_slice(&response.bytes(LONGEST_REPLY)?)
+        .map_err(|cause| malformed(format!("the {what} at {url} cannot be read: {cause}")))
+}
+
+fn token_advice(url: &Url) -> String {
+    let host = url.authority.replace('-', "__").replace('.', "_");
+    format!("set TF_TOKEN_{host} to a token that may read the module")
+}
+
+fn malformed(message: String) -> Error {
+    ErrorKind::Malformed
+        .error(message)
+        .with_help("check that the host is a module registry; if it is, tell whoever runs it")
+}
