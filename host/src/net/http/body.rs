@@ -1,0 +1,168 @@
+//! A response's body, which carries on where it broke off if the server can promise the same bytes.
+
+use std::mem;
+
+use bytes::Bytes;
+use futures::stream;
+use http::header::{
+    CONTENT_ENCODING, CONTENT_RANGE, DATE, ETAG, IF_MODIFIED_SINCE, IF_NONE_MATCH, IF_RANGE,
+    LAST_MODIFIED, RANGE,
+};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
+use http_body::Frame;
+use http_body_util::{BodyExt, StreamBody};
+use reqwest::Response;
+use tokio::time::{sleep, timeout};
+
+use super::retry::back_off;
+use super::{Body, Hop, Tries, failure};
+use crate::error::{Error, ErrorKind, Result};
+use crate::net::slots::Slot;
+use crate::net::{Session, timed_out};
+
+/// Bounds the requests to a server that hangs up after every few bytes.
+const MAX_RESUMES: u32 = 100;
+
+struct Download {
+    session: Session,
+    hop: Hop,
+    response: Response,
+    /// `None` if it cannot be resumed.
+    validator: Option<(HeaderName, HeaderValue)>,
+    encoding: Option<HeaderValue>,
+    length: Option<u64>,
+    received: u64,
+    resumes: u32,
+    /// Resumes since the last byte arrived.
+    fruitless: u8,
+    _slot: Slot,
+}
+
+pub(super) fn deliver(
+    session: Session,
+    hop: Hop,
+    mut response: Response,
+    slot: Slot,
+) -> http::Response<Body> {
+    let (status, headers) = (response.status(), mem::take(response.headers_mut()));
+    let is_whole_file = hop.method == Method::GET && status == StatusCode::OK;
+    let download = Download {
+        validator: validator(&headers).filter(|_| is_whole_file),
+        encoding: headers.get(CONTENT_ENCODING).cloned(),
+        length: response.content_length().filter(|_| is_whole_file),
+        session,
+        hop,
+        response,
+        received: 0,
+        resumes: 0,
+        fruitless: 0,
+        _slot: slot,
+    };
+    let frames = stream::try_unfold(download, |mut download| async move {
+        Ok(download.next().await?.map(|bytes| (Frame::data(bytes), download)))
+    });
+    let mut delivered = http::Response::new(StreamBody::new(frames).boxed_unsync());
+    (*delivered.status_mut(), *delivered.headers_mut()) = (status, headers);
+    delivered
+}
+
+impl Download {
+    async fn next(&mut self) -> Result<Option<Bytes>> {
+        loop {
+            match self.read().await {
+                Err(error) if !self.resume().await? => return Err(error),
+                Err(_) => {}
+                chunk => return chunk,
+            }
+        }
+    }
+
+    async fn read(&mut self) -> Result<Option<Bytes>> {
+        let limit = self.session.network.settings().stall_timeout;
+        let chunk = timeout(limit, self.response.chunk())
+            .await
+            .map_err(|_| {
+                timed_out(
+                    format_args!("more data from {}", self.hop.origin),
+                    limit,
+                    "stall-timeout",
+                )
+            })?
+            .map_err(|cause| self.broken(&failure::root_cause(&cause)))?;
+        match &chunk {
+            Some(bytes) => {
+                (self.received, self.fruitless) = (self.received + bytes.len() as u64, 0)
+            }
+            None if self.length.is_some_and(|length| length != self.received) => {
+                return Err(self.broken("that is not the length that was announced"));
+            }
+            None => {}
+        }
+        Ok(chunk)
+    }
+
+    fn broken(&self, cause: &str) -> Error {
+        ErrorKind::Unavailable
+            .error(format!(
+                "the download from {} was cut short after {} bytes: {cause}",
+                self.hop.url, self.received
+            ))
+            .with_help("try again later")
+    }
+
+    /// Whether `response` now holds the rest.
+    async fn resume(&mut self) -> Result<bool> {
+        let retries = self.session.network.settings().retries;
+        let Some((_, validator)) = &self.validator else { return Ok(false) };
+        if self.fruitless >= retries || self.resumes >= MAX_RESUMES {
+            return Ok(false);
+        }
+        if self.fruitless > 0 {
+            sleep(back_off(self.fruitless - 1)).await;
+        }
+        (self.resumes, self.fruitless) = (self.resumes + 1, self.fruitless + 1);
+
+        let headers = &mut self.hop.headers;
+        headers.remove(IF_NONE_MATCH);
+        headers.remove(IF_MODIFIED_SINCE);
+        headers.insert(IF_RANGE, validator.clone());
+        headers.insert(
+            RANGE,
+            format!("bytes={}-", self.received).try_into().expect("digits are valid"),
+        );
+        let response = match self.session.exchange(&self.hop, &mut Tries::Several).await {
+            Ok(response) => response,
+            Err(error) if error.kind() == ErrorKind::Unavailable => return Ok(false),
+            Err(error) => return Err(error),
+        };
+        let Some(length) = self.continued_by(&response) else { return Ok(false) };
+        (self.response, self.length) = (response, Some(length));
+        Ok(true)
+    }
+
+    /// The whole body's length, if `response` is exactly the part that is missing.
+    fn continued_by(&self, response: &Response) -> Option<u64> {
+        let ((name, validator), headers) = (self.validator.as_ref()?, response.headers());
+        let (first, rest) =
+            headers.get(CONTENT_RANGE)?.to_str().ok()?.strip_prefix("bytes ")?.split_once('-')?;
+        let length = rest.split_once('/')?.1.parse().ok()?;
+        let matches = response.status() == StatusCode::PARTIAL_CONTENT
+            && first.parse() == Ok(self.received)
+            && self.length.is_none_or(|announced| announced == length)
+            && headers.get(name).is_none_or(|value| value == validator)
+            && headers
+                .get(CONTENT_ENCODING)
+                .is_none_or(|value| Some(value) == self.encoding.as_ref());
+        matches.then_some(length)
+    }
+}
+
+/// The validator that `If-Range` may carry: a strong one only (RFC 9110, section 13.1.5).
+fn validator(headers: &HeaderMap) -> Option<(HeaderName, HeaderValue)> {
+    if let Some(tag) = headers.get(ETAG) {
+        return (!tag.as_bytes().starts_with(b"W/")).then(|| (ETAG, tag.clone()));
+    }
+    // A file that changed in this very second may change again and keep its date.
+    let modified = headers.get(LAST_MODIFIED)?;
+    (headers.get(DATE) != Some(modified)).then(|| (LAST_MODIFIED, modified.clone()))
+}

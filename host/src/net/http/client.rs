@@ -1,0 +1,152 @@
+//! HTTP clients, one for each combination of proxy and TLS settings.
+
+use std::collections::HashMap;
+use std::env;
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use reqwest::{Client, Proxy, redirect};
+use url::Url;
+
+use super::tls::{self, Tls};
+use super::{Hop, proxy};
+use crate::error::{ErrorKind, Result};
+use crate::net::git_config::GitConfig;
+use crate::net::session::Reach;
+use crate::net::{CredentialKind, Session, Shared, lock, resolve};
+use crate::policy::Policy;
+use crate::source::Origin;
+
+/// HTTP/2's default window caps a download's speed at a few megabytes for each round trip.
+const STREAM_WINDOW: u32 = 8 << 20;
+
+/// How a request travels.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Route {
+    proxy: Option<Url>,
+    /// `None` if neither the server nor the proxy speaks TLS.
+    tls: Option<Tls>,
+}
+
+impl Route {
+    /// The proxy's address, without its login.
+    pub(super) fn proxy(&self) -> Option<String> {
+        let proxy = self.proxy.as_ref()?;
+        Some(format!(
+            "{}://{}",
+            proxy.scheme(),
+            &proxy[url::Position::BeforeHost..url::Position::AfterPort]
+        ))
+    }
+}
+
+impl Session {
+    pub(super) fn route(&self, hop: &Hop) -> Result<Route> {
+        let git = self
+            .grant
+            .spends(CredentialKind::Git)
+            .then(|| self.network.git_config())
+            .transpose()?;
+        let git_proxy = git.and_then(|git| git.for_url("http.proxy", &hop.url));
+        let proxy = proxy::choose(
+            &hop.url,
+            git_proxy.map(|setting| &*setting.value),
+            self.network.settings(),
+        )?;
+        if !proxy.iter().chain([&hop.url]).any(|url| url.scheme() == "https") {
+            return Ok(Route { proxy, tls: None });
+        }
+        let mut tls = git.map(|git| git_tls(git, hop)).unwrap_or_default();
+        tls.authorities.extend(self.network.settings().ca_files.iter().cloned());
+        if tls.unverified {
+            let origin = &hop.origin;
+            self.network.events.warn(format!(
+                "git's http.sslVerify is off, so anyone could be posing as {origin}"
+            ));
+        }
+        Ok(Route { proxy, tls: Some(tls) })
+    }
+}
+
+fn git_tls(git: &GitConfig, hop: &Hop) -> Tls {
+    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let setting = |name| git.for_url(name, &hop.url).filter(|setting| !setting.value.is_empty());
+    let authorities = [
+        variable("GIT_SSL_CAINFO"),
+        variable("GIT_SSL_CAPATH"),
+        setting("http.sslcainfo").map(|setting| setting.path()),
+        setting("http.sslcapath").map(|setting| setting.path()),
+    ];
+    // A client certificate is a credential, so one that names no URL stays on the source's origin.
+    let credential = |variable_name, name| match hop.reach {
+        Reach::Own => variable(variable_name).or_else(|| Some(setting(name)?.path())),
+        Reach::Listed | Reach::ListedRedirect => {
+            setting(name).filter(|it| it.scope.is_some()).map(|it| it.path())
+        }
+        Reach::Redirect => None,
+    };
+    Tls {
+        authorities: authorities.into_iter().flatten().collect(),
+        identity: credential("GIT_SSL_CERT", "http.sslcert").map(|certificate| {
+            let key =
+                credential("GIT_SSL_KEY", "http.sslkey").unwrap_or_else(|| certificate.clone());
+            (certificate, key)
+        }),
+        unverified: env::var_os("GIT_SSL_NO_VERIFY").is_some()
+            || setting("http.sslverify").is_some_and(|it| !it.is_true()),
+    }
+}
+
+#[derive(Default)]
+pub(in crate::net) struct Clients(Mutex<HashMap<Route, Client>>);
+
+impl Shared {
+    pub(super) async fn check_route(&self, origin: &Origin, route: &Route) -> Result<()> {
+        self.check_origin(origin)?;
+        match route.proxy.as_ref().and_then(Origin::of) {
+            Some(proxy) => self.policy.check_hidden(&proxy),
+            // This is the only check on a literal address, which skips the resolver below.
+            None => self.check_addresses(origin).await,
+        }
+    }
+
+    pub(super) fn client(&self, route: &Route) -> Result<Client> {
+        let mut clients = lock(&self.clients.0);
+        if let Some(client) = clients.get(route) {
+            return Ok(client.clone());
+        }
+        let builder = Client::builder()
+            .user_agent(concat!("cas/", env!("CARGO_PKG_VERSION")))
+            .tls_backend_preconfigured(tls::config(route.tls.as_ref())?)
+            .redirect(redirect::Policy::none())
+            .connect_timeout(self.settings().connect_timeout)
+            .tcp_nodelay(true)
+            .http1_title_case_headers()
+            .http2_initial_stream_window_size(STREAM_WINDOW)
+            // Wide enough that responses which are not being read never hold up one that is.
+            .http2_initial_connection_window_size(STREAM_WINDOW * 128);
+        let builder = match &route.proxy {
+            Some(proxy) => Proxy::all(proxy.clone()).map(|proxy| builder.proxy(proxy)),
+            None => Ok(builder.no_proxy().dns_resolver(Resolver(self.policy.clone()))),
+        };
+        let client = builder.and_then(|builder| builder.build());
+        let client = client.map_err(|cause| {
+            ErrorKind::Other.error(format!("cannot set up HTTP: {}", cause.without_url()))
+        })?;
+        clients.insert(route.clone(), client.clone());
+        Ok(client)
+    }
+}
+
+/// Judges the very addresses that are connected to, so a name cannot change its answer after a check.
+struct Resolver(Policy);
+
+impl Resolve for Resolver {
+    fn resolve(&self, name: Name) -> Resolving {
+        let policy = self.0.clone();
+        Box::pin(async move {
+            Ok(Box::new(resolve(&policy, name.as_str(), 0).await?.into_iter()) as Addrs)
+        })
+    }
+}

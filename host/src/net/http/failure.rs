@@ -1,0 +1,122 @@
+//! Turning the HTTP client's chains of causes into words, and a guess at whether to try again.
+
+use std::error::Error as StdError;
+use std::{io, iter};
+
+use super::client::Route;
+use crate::config::Settings;
+use crate::error::{Error, ErrorKind};
+use crate::net::timed_out;
+use crate::source::Origin;
+
+pub(super) struct Failure {
+    pub(super) error: Error,
+    pub(super) outlook: Outlook,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Outlook {
+    /// Another try may well succeed.
+    Passing,
+    /// A time-out: worth one more try, since each costs so long.
+    Slow,
+    Lasting,
+}
+
+impl Outlook {
+    pub(super) fn of(self, error: Error) -> Failure {
+        Failure { error, outlook: self }
+    }
+}
+
+pub(super) fn explain(
+    error: &reqwest::Error,
+    origin: &Origin,
+    route: &Route,
+    settings: &Settings,
+) -> Failure {
+    // From our resolver.
+    if let Some(own) = find::<Error>(error) {
+        return Outlook::Lasting.of(own.clone());
+    }
+    let peer = match route.proxy() {
+        Some(proxy) => format!("{origin} through the proxy {proxy}"),
+        None => origin.to_string(),
+    };
+    if let Some(cause) = find::<rustls::Error>(error) {
+        return Outlook::Lasting.of(explain_tls(cause, &peer));
+    }
+    if error.is_connect() && error.is_timeout() {
+        let what = format_args!("a connection to {peer}");
+        return Outlook::Slow.of(timed_out(what, settings.connect_timeout, "connect-timeout"));
+    }
+    let cause = root_cause(error);
+    // hyper-util does not export the type of this error.
+    if cause.contains("proxy authorization required") {
+        return proxy_login(route);
+    }
+    let unavailable = |message| ErrorKind::Unavailable.error(message);
+    if !error.is_connect() || was_cut(error) {
+        let error = unavailable(format!("the connection to {peer} broke: {cause}"));
+        return Outlook::Passing.of(error.with_help("try again later"));
+    }
+    Outlook::Lasting.of(unavailable(format!("cannot connect to {peer}: {cause}")).with_help(
+        match route.proxy() {
+            Some(_) => "check the proxy, or list the host in no_proxy to go around it",
+            None => "check the address and the network; behind a proxy, set https_proxy",
+        },
+    ))
+}
+
+pub(super) fn proxy_login(route: &Route) -> Failure {
+    let proxy = route.proxy().unwrap_or_else(|| "on the way".into());
+    let error = ErrorKind::Unauthorized
+        .error(format!("the proxy {proxy} wants a login, or turned one down"));
+    Outlook::Lasting
+        .of(error.with_help("put the user name and password, percent-encoded, in the proxy's URL"))
+}
+
+fn explain_tls(cause: &rustls::Error, peer: &str) -> Error {
+    use rustls::CertificateError::{BadSignature, Other, UnknownIssuer};
+    // No second fetch can mend these, so they are not `Unavailable`.
+    let error = |message| ErrorKind::Unauthorized.error(message);
+    match cause {
+        rustls::Error::InvalidCertificate(UnknownIssuer | BadSignature | Other(_)) => {
+            error(format!("the certificate of {peer} is not from a trusted authority ({cause})")).with_help(
+                "to trust a private CA, name its PEM file in SSL_CERT_FILE, or in `ca-files` under [network] in the configuration file",
+            )
+        }
+        rustls::Error::InvalidCertificate(reason) => error(format!("the certificate of {peer} is not valid: {reason}"))
+            .with_help("check the host name and this machine's clock, or tell whoever runs the server"),
+        _ => error(format!("cannot set up TLS with {peer}: {cause}"))
+            .with_help("check that the port speaks HTTPS, and whether it wants a client certificate"),
+    }
+}
+
+/// The innermost cause, which is the one that says what happened.
+pub(super) fn root_cause(error: &reqwest::Error) -> String {
+    causes(error).last().map(ToString::to_string).unwrap_or_default()
+}
+
+/// Whether the other end took the connection and then dropped it.
+fn was_cut(error: &reqwest::Error) -> bool {
+    use io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
+    let mut kinds = causes(error).filter_map(|cause| cause.downcast_ref().map(io::Error::kind));
+    kinds.any(|kind| {
+        matches!(kind, BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof)
+    })
+}
+
+fn find<T: StdError + 'static>(error: &reqwest::Error) -> Option<&T> {
+    causes(error).find_map(|cause| cause.downcast_ref())
+}
+
+/// `io::Error::source` skips the error that it wraps, so that one is asked for by name.
+fn causes(error: &reqwest::Error) -> impl Iterator<Item = &(dyn StdError + 'static)> {
+    iter::successors(Some(error as &dyn StdError), |&cause| {
+        match cause.downcast_ref::<io::Error>() {
+            Some(wrapper) => wrapper.get_ref().map(|inner| inner as _),
+            None => cause.source(),
+        }
+    })
+}

@@ -1,0 +1,185 @@
+//! A getter's HTTP request, from the guest's hands through redirects and logins to its response.
+
+mod body;
+mod client;
+mod failure;
+mod proxy;
+mod retry;
+mod tls;
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::{AUTHORIZATION, CONTENT_TYPE, COOKIE, LOCATION};
+use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
+use http_body_util::combinators::UnsyncBoxBody;
+use url::Url;
+
+pub(super) use self::client::Clients;
+pub(super) use self::retry::Tries;
+use super::Session;
+use super::session::Reach;
+use crate::error::{Error, ErrorKind, Result};
+use crate::source::Origin;
+
+/// A response's body. It ends in an error if it is cut short and cannot be resumed.
+pub(crate) type Body = UnsyncBoxBody<Bytes, Error>;
+
+const MAX_REDIRECTS: usize = 20;
+
+/// Dropped from a getter's request. They frame the message, or could steer a request that carries
+/// credentials to a site or method that was not granted.
+const HOST_HEADERS: &[&str] = &[
+    "connection",
+    "content-length",
+    "expect",
+    "forwarded",
+    "host",
+    "keep-alive",
+    "proxy-authorization",
+    "proxy-connection",
+    "te",
+    "transfer-encoding",
+    "upgrade",
+    "x-forwarded-host",
+    "x-http-method",
+    "x-http-method-override",
+    "x-method-override",
+];
+
+/// Dropped from a response: they are a credential, or as good as one.
+const SECRET_HEADERS: &[&str] = &["authorization", "proxy-authorization", "set-cookie"];
+
+/// A request to one URL, without the host's credentials.
+#[derive(Clone)]
+pub(super) struct Hop {
+    pub(super) method: Method,
+    pub(super) url: Url,
+    pub(super) origin: Origin,
+    pub(super) reach: Reach,
+    pub(super) headers: HeaderMap,
+    pub(super) body: Bytes,
+}
+
+impl Session {
+    /// Sends a getter's request. With `one_try_within`, nothing is retried and the response's head
+    /// must come within that time.
+    pub(crate) async fn send(
+        &self,
+        request: Request<Bytes>,
+        one_try_within: Option<Duration>,
+    ) -> Result<Response<Body>> {
+        let (method, url) = (request.method().clone(), request.uri().to_string());
+        let mut hop = self
+            .admit(request)
+            .or_else(|refusal| self.audit(method.as_str(), &url, None, Err(refusal)))?;
+        let mut tries = one_try_within.map_or(Tries::Several, Tries::OneWithin);
+        for _ in 0..=MAX_REDIRECTS {
+            let slot = self.slot(&hop.url).await?;
+            let response = self.exchange(&hop, &mut tries).await?;
+            let Some(next) = redirect_target(&hop.url, &response)? else {
+                return Ok(body::deliver(self.clone(), hop, response, slot));
+            };
+            let (method, url) = (hop.method.clone(), next.to_string());
+            let followed = self.follow(hop, response.status(), next);
+            hop = followed
+                .or_else(|refusal| self.audit(method.as_str(), &url, None, Err(refusal)))?;
+        }
+        Err(ErrorKind::Unavailable
+            .error(format!("more than {MAX_REDIRECTS} redirects, the last to {}", hop.url))
+            .with_help("the server is sending requests in a circle, perhaps for want of a login"))
+    }
+
+    /// Holds a request against the getter's grant.
+    fn admit(&self, request: Request<Bytes>) -> Result<Hop> {
+        let (mut head, body) = request.into_parts();
+        self.grant.check_method(&head.method)?;
+        let url = Url::parse(&head.uri.to_string());
+        let url = url.map_err(|cause| {
+            ErrorKind::Refused.error(format!("`{}` is not a URL: {cause}", head.uri))
+        })?;
+        let (url, origin) = web_url(url)?;
+        for &name in HOST_HEADERS {
+            head.headers.remove(name);
+        }
+        Ok(Hop {
+            reach: self.reach(&origin)?,
+            method: head.method,
+            url,
+            origin,
+            headers: head.headers,
+            body,
+        })
+    }
+
+    fn follow(&self, mut hop: Hop, status: StatusCode, next: Url) -> Result<Hop> {
+        let (url, origin) = web_url(next)
+            .map_err(|error| error.context(format_args!("redirect from {}", hop.url)))?;
+        if (hop.origin.scheme, origin.scheme) == ("https", "http") {
+            return Err(ErrorKind::Refused
+                .error(format!("{} redirects from HTTPS to plain HTTP, at {url}", hop.url))
+                .with_help(
+                    "if you trust the network in between, use the http:// address yourself",
+                ));
+        }
+        if origin != hop.origin {
+            hop.headers.remove(AUTHORIZATION);
+            hop.headers.remove(COOKIE);
+            self.grant_redirect(origin.clone());
+        }
+        // Like git, and unlike a browser, a POST stays one after 301 and 302.
+        if status == StatusCode::SEE_OTHER && hop.method != Method::HEAD {
+            (hop.method, hop.body) = (Method::GET, Bytes::new());
+            hop.headers.remove(CONTENT_TYPE);
+        }
+        Ok(Hop { reach: self.reach(&origin)?, url, origin, ..hop })
+    }
+
+    /// Sends one hop with its credentials, and once more if a challenge turns up better ones.
+    async fn exchange(&self, hop: &Hop, tries: &mut Tries) -> Result<reqwest::Response> {
+        let mut credentials = self.credentials(hop).await?;
+        let mut response = self.transmit(hop, &credentials, tries).await?;
+        if response.status() == StatusCode::UNAUTHORIZED
+            && let Some(answer) =
+                self.answer(hop, response.headers(), credentials.get(AUTHORIZATION)).await?
+        {
+            drop(response);
+            credentials.insert(AUTHORIZATION, answer);
+            response = self.transmit(hop, &credentials, tries).await?;
+        }
+        self.settle(hop, credentials.get(AUTHORIZATION), response.status()).await?;
+
+        let headers = response.headers_mut();
+        for name in
+            SECRET_HEADERS.iter().copied().chain(credentials.keys().map(|name| name.as_str()))
+        {
+            headers.remove(name);
+        }
+        let url = HeaderValue::from_str(hop.url.as_str()).expect("a URL is printable ASCII");
+        headers.insert("cas-final-url", url);
+        Ok(response)
+    }
+}
+
+/// An HTTP or HTTPS URL, less its login and fragment.
+pub(super) fn web_url(mut url: Url) -> Result<(Url, Origin)> {
+    let Some(origin) = Origin::of(&url).filter(|_| matches!(url.scheme(), "http" | "https")) else {
+        return Err(ErrorKind::Refused.error(format!("{url} is not an HTTP or HTTPS URL")));
+    };
+    // These fail only for a URL with no host.
+    let _ = (url.set_username(""), url.set_password(None));
+    url.set_fragment(None);
+    Ok((url, origin))
+}
+
+fn redirect_target(from: &Url, response: &reqwest::Response) -> Result<Option<Url>> {
+    let is_redirect = matches!(response.status().as_u16(), 301..=303 | 307 | 308);
+    let Some(location) = response.headers().get(LOCATION).filter(|_| is_redirect) else {
+        return Ok(None);
+    };
+    from.join(&String::from_utf8_lossy(location.as_bytes())).map(Some).map_err(|cause| {
+        ErrorKind::Unavailable
+            .error(format!("{from} redirects to something that is not a URL: {cause}"))
+            .with_help("tell whoever runs the server")
+    })
+}

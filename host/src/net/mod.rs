@@ -1,0 +1,168 @@
+//! Every connection that is made for a getter: HTTP, ssh and other pipes, and their credentials.
+
+mod audit;
+mod auth;
+mod child;
+mod git_config;
+mod grant;
+mod http;
+mod pipe;
+mod session;
+mod slots;
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
+
+pub(crate) use self::audit::Connection;
+use self::git_config::GitConfig;
+pub(crate) use self::grant::{CredentialKind, Grant, Service};
+pub(crate) use self::http::Body;
+pub(crate) use self::pipe::Pipe;
+pub(crate) use self::session::Session;
+use crate::config::{Config, Settings};
+use crate::error::{Error, ErrorKind, Result};
+use crate::event::Events;
+use crate::policy::Policy;
+use crate::source::{Origin, Source};
+
+pub(crate) struct Options {
+    pub(crate) config: Config,
+    pub(crate) policy: Policy,
+    pub(crate) offline: bool,
+    pub(crate) audit_log: Option<PathBuf>,
+    pub(crate) events: Events,
+}
+
+/// What all fetches share: connections, their cap, and credentials. Each part is loaded on first
+/// use, so that a cache hit pays for none.
+#[derive(Clone)]
+pub(crate) struct Network(Arc<Shared>);
+
+struct Shared {
+    config: Config,
+    policy: Policy,
+    offline: bool,
+    audit_log: Option<audit::Log>,
+    events: Events,
+    git_config: OnceLock<Result<GitConfig>>,
+    clients: http::Clients,
+    keyring: auth::Keyring,
+    hosts: slots::Hosts,
+}
+
+impl Network {
+    pub(crate) fn new(options: Options) -> Result<Self> {
+        let Options { config, policy, offline, audit_log, events } = options;
+        Ok(Self(Arc::new(Shared {
+            hosts: slots::Hosts::new(config.network.connections_per_host.get().into()),
+            config,
+            policy,
+            offline,
+            audit_log: audit_log.map(audit::Log::open).transpose()?,
+            events,
+            git_config: OnceLock::new(),
+            clients: http::Clients::default(),
+            keyring: auth::Keyring::default(),
+        })))
+    }
+
+    /// Applies the configuration file's mirror rules to [`Source::address`].
+    pub(crate) fn mirror(&self, address: &str) -> Option<String> {
+        self.0.config.mirror(address)
+    }
+
+    /// Applies git's `url.*.insteadOf` to a URL or `user@host:path`.
+    pub(crate) fn instead_of(&self, location: &str) -> Result<Option<String>> {
+        Ok(self.0.git_config()?.instead_of(location))
+    }
+
+    /// The network as one probe or fetch of `source` may use it.
+    pub(crate) fn session(&self, source: &Source, grant: Arc<Grant>) -> Session {
+        Session::new(self.0.clone(), source.clone(), grant)
+    }
+
+    /// Logs a connection with the verdict on it, and passes that on. It also fails if the log
+    /// cannot be written.
+    pub(crate) fn audit<T>(&self, connection: Connection, verdict: Result<T>) -> Result<T> {
+        self.0.audit(connection, verdict)
+    }
+}
+
+impl Shared {
+    fn settings(&self) -> &Settings {
+        &self.config.network
+    }
+
+    fn git_config(&self) -> Result<&GitConfig> {
+        self.git_config.get_or_init(GitConfig::load).as_ref().map_err(Error::clone)
+    }
+
+    fn audit<T>(&self, connection: Connection, verdict: Result<T>) -> Result<T> {
+        if let Some(log) = &self.audit_log {
+            log.record(connection, verdict.as_ref().err())?;
+        }
+        verdict
+    }
+
+    /// Offline mode and the policy's list, which hold for every connection.
+    fn check_origin(&self, origin: &Origin) -> Result<()> {
+        if self.offline {
+            return Err(ErrorKind::Offline
+                .error(format!("it is not in the store, and offline mode forbids asking {origin}"))
+                .with_help("run this once without --offline"));
+        }
+        self.policy.check_origin(origin)
+    }
+
+    /// Refuses a host with no address that policy allows, so that the audit log can say so before a
+    /// connection is tried. The connection looks the name up again, and reports a failure to.
+    async fn check_addresses(&self, origin: &Origin) -> Result<()> {
+        if self.policy.check_address(Ipv4Addr::LOCALHOST.into()).is_ok() {
+            return Ok(());
+        }
+        let lookup = resolve(&self.policy, &origin.host, origin.port);
+        match tokio::time::timeout(self.settings().connect_timeout, lookup).await {
+            Ok(Err(error)) if error.kind() == ErrorKind::Refused => Err(error),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The addresses of `host` that policy allows.
+async fn resolve(policy: &Policy, host: &str, port: u16) -> Result<Vec<SocketAddr>> {
+    let unknown = |cause: io::Error| {
+        ErrorKind::Unavailable
+            .error(format!("cannot find the host {host}: {cause}"))
+            .with_help("check its spelling and the network; behind a proxy, set https_proxy")
+    };
+    let found: Vec<_> = tokio::net::lookup_host((host.trim_matches(['[', ']']), port))
+        .await
+        .map_err(unknown)?
+        .collect();
+    let allowed: Vec<_> = found
+        .iter()
+        .copied()
+        .filter(|address| policy.check_address(address.ip()).is_ok())
+        .collect();
+    if let ([], [first, ..]) = (&*allowed, &*found) {
+        policy.check_address(first.ip())?;
+    }
+    Ok(allowed)
+}
+
+/// `setting` is the key under `[network]` that set the limit.
+fn timed_out(what: impl std::fmt::Display, limit: Duration, setting: &str) -> Error {
+    ErrorKind::Unavailable
+        .error(format!("timed out after {} waiting for {what}", humantime::format_duration(limit)))
+        .with_help(format!(
+            "try again, or raise `{setting}` under [network] in the configuration file"
+        ))
+}
+
+/// Nothing here is left half-changed by a panic, so poison means nothing.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

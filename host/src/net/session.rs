@@ -1,0 +1,90 @@
+//! The network as one getter call sees it.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+
+use url::Url;
+
+use super::slots::{Holder, Slot};
+use super::{Connection, Grant, Shared, lock};
+use crate::error::Result;
+use crate::source::{Origin, Source};
+
+/// One probe or fetch's way to its remote: [`Session::send`] and [`Session::connect`].
+#[derive(Clone)]
+pub(crate) struct Session {
+    pub(super) network: Arc<Shared>,
+    pub(super) source: Arc<Source>,
+    pub(super) grant: Arc<Grant>,
+    redirects: Arc<Mutex<HashSet<Origin>>>,
+    slots: Arc<Holder>,
+}
+
+/// Why a session may reach an origin, which decides the credentials that go there.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reach {
+    /// It is the source's.
+    Own,
+    /// The manifest lists it.
+    Listed,
+    /// The manifest lists it, and a redirect led there.
+    ListedRedirect,
+    /// Only because a server sent us there. No credential follows.
+    Redirect,
+}
+
+impl Session {
+    pub(super) fn new(network: Arc<Shared>, source: Source, grant: Arc<Grant>) -> Self {
+        Self {
+            network,
+            source: source.into(),
+            grant,
+            redirects: Arc::default(),
+            slots: Holder::new().into(),
+        }
+    }
+
+    pub(super) fn reach(&self, origin: &Origin) -> Result<Reach> {
+        if self.source.origin().as_ref() == Some(origin) {
+            return Ok(Reach::Own);
+        }
+        let listed = self.grant.origins.iter().any(|pattern| pattern.matches(origin));
+        match (listed, lock(&self.redirects).contains(origin)) {
+            (true, false) => Ok(Reach::Listed),
+            (true, true) => Ok(Reach::ListedRedirect),
+            (false, true) => Ok(Reach::Redirect),
+            // The login for a repository's LFS server comes over ssh, but that server is on HTTPS.
+            (false, false) if self.is_web_side(origin) => Ok(Reach::Listed),
+            (false, false) => Err(self.grant.lacks("origins", format_args!("reach {origin}"))),
+        }
+    }
+
+    /// Whether `origin` is HTTPS on the host of an `ssh://` or `git://` source.
+    fn is_web_side(&self, origin: &Origin) -> bool {
+        let own = self.source.origin().filter(|own| matches!(own.scheme, "ssh" | "git"));
+        own.is_some_and(|own| *origin == Origin { scheme: "https", port: 443, ..own })
+    }
+
+    /// Lets the getter come back to where a redirect led, as git's later requests do.
+    pub(super) fn grant_redirect(&self, origin: Origin) {
+        lock(&self.redirects).insert(origin);
+    }
+
+    pub(super) async fn slot(&self, url: &Url) -> Result<Slot> {
+        self.slots.acquire(&self.network.hosts, url).await
+    }
+
+    pub(super) fn audit<T>(
+        &self,
+        action: &str,
+        url: &str,
+        proxy: Option<&str>,
+        verdict: Result<T>,
+    ) -> Result<T> {
+        let (getter, source) = (&self.grant.getter, self.source.address());
+        self.network.audit(
+            Connection { getter: Some(getter), source: Some(&source), action, url, proxy },
+            verdict,
+        )
+    }
+}
