@@ -46,6 +46,11 @@ impl Address {
         }
         Ok(Self { host: url.authority, repository, reference })
     }
+
+    /// The host to send requests to. Docker Hub is not served under the name that it goes by.
+    pub fn api_host(&self) -> &str {
+        if self.host == "docker.io" { "registry-1.docker.io" } else { &self.host }
+    }
 }
 
 impl Reference {
@@ -103,7 +108,15 @@ fn invalid(message: String) -> Error {
 
 #[cfg(test)]
 mod tests {
-    use super::{is_component, is_tag};
+    use super::{Address, is_component, is_tag};
+
+    #[test]
+    fn docker_hub_serves_its_api_from_another_host() {
+        let api_host =
+            |url: &str| Address::parse(url.parse().unwrap()).unwrap().api_host().to_owned();
+        assert_eq!(api_host("oci://docker.io/a/b"), "registry-1.docker.io");
+        assert_eq!(api_host("oci://example.com:5000/a/b"), "example.com:5000");
+    }
 
     #[test]
     fn names_follow_the_distribution_specification() {

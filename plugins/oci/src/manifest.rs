@@ -120,6 +120,9 @@ fn titled(layers: &[Descriptor]) -> Result<Vec<Layer>> {
         }
         placed.push(layer.placed(match layer.annotation(UNPACK) {
             Some("true") => Placement::Unpack(Format::TAR_GZ),
+            _ if path.is_empty() => {
+                return Err(unusable(format!("the title `{title}` names no file")));
+            }
             _ => Placement::File(path),
         })?);
     }

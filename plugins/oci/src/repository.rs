@@ -98,7 +98,7 @@ impl<'a> Repository<'a> {
     }
 
     fn url(&self, kind: &str, name: &impl Display) -> String {
-        format!("https://{}/v2/{}/{kind}/{name}", self.0.host, self.0.repository)
+        format!("https://{}/v2/{}/{kind}/{name}", self.0.api_host(), self.0.repository)
     }
 
     /// The error for a response other than 200, with the registry's own words if it gave any.

@@ -58,7 +58,7 @@ impl<'a> Module<'a> {
             )
         };
         let url = format!("https://{}/.well-known/terraform.json", address.host);
-        let response = get(&url.parse()?, no_registry)?;
+        let response = get(address, &url.parse()?, no_registry)?;
         let document: Url = response.url().parse()?;
         let service = json::<Services>(response, "discovery document")?.modules;
         let mut base = document.join(&service.ok_or_else(no_registry)?)?;
@@ -74,9 +74,12 @@ impl<'a> Module<'a> {
     /// The published versions, in any order.
     pub fn versions(&self) -> Result<Vec<Version>> {
         let module = &self.address.module;
-        let response = get(&self.base.join("versions")?, || {
+        let response = get(self.address, &self.base.join("versions")?, || {
             ErrorKind::NotFound.error(format!("the registry has no module {module}")).with_help(
-                format!("check the name; if it is private, {}", token_advice(&self.base)),
+                format!(
+                    "check the name; if it is private, {}",
+                    token_advice(self.address, &self.base)
+                ),
             )
         })?;
         let first = json::<Listing>(response, "version list")?.modules.into_iter().next();
@@ -95,7 +98,7 @@ impl<'a> Module<'a> {
     pub fn location(&self, version: &Version) -> Result<String> {
         let release = format!("version {version} of {}", self.address.module);
         let endpoint = self.base.join(&format!("{version}/download"))?;
-        let response = get(&endpoint, || {
+        let response = get(self.address, &endpoint, || {
             ErrorKind::NotFound
                 .error(format!("the registry has no download for {release}"))
                 .with_help("choose another version; `cas update` replaces a locked one")
@@ -107,7 +110,12 @@ impl<'a> Module<'a> {
             .find(|location| !location.is_empty())
             .ok_or_else(|| malformed(format!("the registry gave no location for {release}")))?;
 
-        // Anything else is in address syntax, where `github.com/org/repo` is no relative URL.
+        if location.starts_with("tfr:") {
+            return Err(malformed(format!(
+                "the location of {release} is another registry address"
+            )));
+        }
+        // Only these are relative: in address syntax, `github.com/org/repo` is a shorthand.
         if ["/", "./", "../"].iter().any(|start| location.starts_with(start)) {
             return Ok(endpoint.join(&location)?.to_string());
         }
@@ -115,11 +123,11 @@ impl<'a> Module<'a> {
     }
 }
 
-fn get(url: &Url, not_found: impl FnOnce() -> Error) -> Result<Response> {
+fn get(address: &Address, url: &Url, not_found: impl FnOnce() -> Error) -> Result<Response> {
     let response = Request::get(url).header("accept", "application/json").send()?;
     response.error_for_status().map_err(|error| match error.kind {
         ErrorKind::NotFound => not_found(),
-        ErrorKind::Unauthorized => error.with_help(token_advice(url)),
+        ErrorKind::Unauthorized => error.with_help(token_advice(address, url)),
         _ => error,
     })
 }
@@ -130,8 +138,10 @@ fn json<T: DeserializeOwned>(response: Response, what: &str) -> Result<T> {
         .map_err(|cause| malformed(format!("the {what} at {url} cannot be read: {cause}")))
 }
 
-fn token_advice(url: &Url) -> String {
-    let host = url.authority.replace('-', "__").replace('.', "_");
+/// A shell cannot set a name with a port in it, and for the address's own host none is needed.
+fn token_advice(address: &Address, url: &Url) -> String {
+    let own = url.authority.rsplit_once(':').filter(|_| url.authority == address.host);
+    let host = own.map_or(&*url.authority, |(host, _)| host).replace('-', "__").replace('.', "_");
     format!("set TF_TOKEN_{host} to a token that may read the module")
 }
 

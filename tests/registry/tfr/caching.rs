@@ -1,0 +1,100 @@
+//! What is recorded, locked and shared of a redirect.
+
+use std::fs;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use cas_testkit::Reply;
+
+use super::{Registry, VERSIONS, download};
+use crate::packed_module;
+
+#[test]
+fn a_module_shares_the_cache_of_its_repository() {
+    let registry = Registry::with(&["1.0.0"]);
+    let direct = registry.world.get(&registry.in_git("", "1.0.0"), "direct").json();
+    let listed = registry.world.get(&registry.source("?version=1.0.0"), "listed").json();
+    assert_eq!((&listed["tree"], &listed["cache"]), (&direct["tree"], &"hit".into()));
+    assert_eq!(registry.git.fetches(), 1);
+}
+
+#[test]
+fn an_exact_version_is_not_asked_for_again_however_it_is_spelt() {
+    let registry = Registry::with(&["1.0.0"]);
+    registry.get("?version=1.0.0", &[]);
+    registry.site.take_requests();
+    assert_eq!(registry.get("?version== v1.0.0", &[]), "1.0.0");
+    assert_eq!(registry.site.take_lines(), [""; 0]);
+}
+
+#[test]
+fn a_range_follows_new_releases() {
+    let registry = Registry::with(&["1.0.0", "1.1.0"]);
+    registry.list(&["1.0.0"]);
+    assert_eq!(registry.get("?version=~> 1.0", &[]), "1.0.0");
+    registry.list(&["1.0.0", "1.1.0"]);
+    assert_eq!(registry.get("?version=~> 1.0", &[]), "1.1.0");
+}
+
+#[test]
+fn a_recorded_redirect_works_offline() {
+    let registry = Registry::with(&["1.0.0"]);
+    registry.get("?version=~> 1.0", &[]);
+    let connections = || (registry.site.connections(), registry.git.connections());
+    let before = connections();
+    assert_eq!(registry.get("//modules/net?version=~> 1.0", &["--offline"]), "net 1.0.0");
+    registry.world.get_with(&registry.source("?version=2.0.0"), "other", &["--offline"]).failure(3);
+    assert_eq!(connections(), before);
+}
+
+#[test]
+fn a_lock_file_keeps_its_version_until_it_is_updated() {
+    let registry = Registry::with(&["1.0.0", "1.1.0"]);
+    let world = &registry.world;
+    world.write("cas.toml", format!("[sources]\nvpc = '{}'", registry.source("?version=~> 1.0")));
+    registry.list(&["1.0.0"]);
+    world.run(["sync"]).success();
+    registry.list(&["1.0.0", "1.1.0"]);
+
+    fs::remove_dir_all(world.path("vpc")).unwrap();
+    world.run(["sync", "--locked", "--offline"]).success();
+    assert_eq!(world.read("vpc/main.tf"), "# 1.0.0\n");
+
+    fs::remove_dir_all(world.path("vpc")).unwrap();
+    registry.site.take_requests();
+    world.run(["sync", "--locked", "--store", "empty"]).success();
+    assert_eq!(world.read("vpc/main.tf"), "# 1.0.0\n");
+    assert!(registry.site.requests().iter().all(|request| request.path() != VERSIONS));
+
+    world.run(["update"]).success();
+    assert_eq!(world.read("vpc/main.tf"), "# 1.1.0\n");
+}
+
+#[test]
+fn a_signed_location_is_never_stored_and_is_asked_for_afresh() {
+    static ISSUED: AtomicUsize = AtomicUsize::new(0);
+    let query = |serial| format!("X-Amz-Signature=s1gned{serial}");
+
+    let registry = Registry::with(&["1.0.0"]);
+    registry.site.page(&download("1.0.0"), move |_| {
+        let serial = ISSUED.fetch_add(1, Ordering::SeqCst) + 1;
+        Reply::status(204).header("X-Terraform-Get", format!("/a.zip?{}", query(serial)))
+    });
+    let zip = packed_module("signed", "zip").0;
+    registry.site.page("/a.zip", move |request| {
+        let is_current = request.query() == query(ISSUED.load(Ordering::SeqCst));
+        if is_current { Reply::ok(zip.clone()).header("ETag", "\"1\"") } else { Reply::status(403) }
+    });
+
+    let world = &registry.world;
+    world.write("cas.toml", format!("[sources]\nvpc = '{}'", registry.source("?version=1.0.0")));
+    for store in ["first", "first", "second"] {
+        world.run(["sync", "-v", "--store", store]).success().never_says("s1gned");
+        assert_eq!(world.read("vpc/main.tf"), "# signed\n");
+        fs::remove_dir_all(world.path("vpc")).unwrap();
+        ISSUED.fetch_add(1, Ordering::SeqCst);
+    }
+    for flags in [&["--store", "first"][..], &["--store", "first", "--offline"]] {
+        assert_eq!(registry.get("?version=1.0.0", flags), "signed");
+    }
+    world.assert_not_stored("s1gned", &[]);
+}

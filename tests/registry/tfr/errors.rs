@@ -1,0 +1,85 @@
+//! Wrong addresses and wrong answers.
+
+use insta::assert_snapshot;
+use serde_json::json;
+
+use super::{DISCOVERY, RELEASES, Registry, VERSIONS, download};
+use crate::refused;
+
+#[test]
+fn a_wrong_address_is_refused_before_any_request() {
+    let registry = Registry::with(&[]);
+    for (rest, complaint) in [
+        ("acme/vpc", "a namespace, a name and a provider"),
+        ("acme/vpc/aws/1.0.0", "a namespace, a name and a provider"),
+        ("acme/v%2Fpc/aws", "`v/pc` cannot be part"),
+        ("acme/vpc/aws?ref=v1", "unknown parameter `ref`"),
+        ("acme/vpc/aws?version=latest", "`latest` is not a version constraint"),
+        ("acme/vpc/aws?version=", "is not a version constraint"),
+    ] {
+        let source = format!("tfr://{}/{rest}", registry.site.authority());
+        refused(&registry.world, &source, 2).stderr_has(complaint);
+    }
+    assert_eq!(registry.site.connections(), 0);
+}
+
+#[test]
+fn an_unknown_version_is_answered_with_the_newest_ones() {
+    let registry = Registry::with(&[]);
+    registry.list(&RELEASES);
+    assert_snapshot!(refused(&registry.world, &registry.source("?version=7.0.0"), 1), @r"
+    exit code: 1
+    --- stderr
+    error: tfr://127.0.0.1:[PORT]/acme/vpc/aws?version=7.0.0: no version of acme/vpc/aws matches `= 7.0.0`
+    help: the newest versions are 6.0.0-rc.1, 5.1.2, 5.0.3, 5.0.0, 1.10.0; a pre-release must be asked for exactly
+    ");
+}
+
+#[test]
+fn what_the_registry_lacks_is_named() {
+    let registry = Registry::with(&[]);
+    let (world, source) = (&registry.world, registry.source(""));
+    refused(world, &source.replace("vpc", "vcp"), 1).stderr_has("has no module acme/vcp/aws");
+    refused(world, &source, 1).stderr_has("has no versions of acme/vpc/aws");
+    registry.list(&["1.0.0"]);
+    refused(world, &source, 1).stderr_has("no download for version 1.0.0");
+}
+
+#[test]
+fn a_malformed_reply_is_an_error_and_is_not_recorded() {
+    let download = download("1.0.0");
+    for (path, reply, complaint) in [
+        (DISCOVERY, "<html>Sign in</html>", "the discovery document at https://"),
+        (DISCOVERY, r#"{"providers.v1": "/p/"}"#, "has no module registry"),
+        (DISCOVERY, r#"{"modules.v1": 1}"#, "cannot be read"),
+        (DISCOVERY, r#"{"modules.v1": "ftp://127.0.0.1/"}"#, "off the web"),
+        (VERSIONS, r#"{"modules": [{"versions": [{"#, "the version list at https://"),
+        (VERSIONS, r#"{"versions": []}"#, "missing field `modules`"),
+        (VERSIONS, r#"{"modules": []}"#, "has no versions"),
+        (&download, r#"{"location": ""}"#, "gave no location"),
+        (&download, "", "gave no location"),
+    ] {
+        let registry = Registry::with(&["1.0.0"]);
+        let source = registry.source("?version=1.0.0");
+        registry.site.file(path, reply);
+        refused(&registry.world, &source, 1).stderr_has(complaint).stderr_has("help: ");
+        registry.world.get_with(&source, "out", &["--offline"]).failure(3);
+    }
+}
+
+#[test]
+fn a_registry_cannot_lead_to_a_local_directory() {
+    let registry = Registry::with(&["1.0.0"]);
+    let repository = registry.git.root().join("vpc").display().to_string();
+    for location in [format!("file://{repository}"), format!("git::{repository}")] {
+        registry.site.json(&download("1.0.0"), json!({"location": location}));
+        refused(&registry.world, &registry.source(""), 4);
+    }
+}
+
+#[test]
+fn a_location_cannot_be_in_a_registry() {
+    let registry = Registry::with(&["1.0.0"]);
+    registry.locate("1.0.0", &registry.source(""));
+    refused(&registry.world, &registry.source(""), 1).stderr_has("another registry");
+}
