@@ -9,6 +9,8 @@ mod http;
 mod pipe;
 mod session;
 mod slots;
+#[cfg(test)]
+mod tests;
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};

@@ -1,0 +1,183 @@
+//! A registry's token challenge. The registry here is empty, so a 404 shows that a login worked.
+
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+use cas_testkit::{Ca, Outcome, basic_auth};
+use serde_json::json;
+
+use super::*;
+
+struct Registry {
+    ca: Ca,
+    realm: Server,
+    server: Server,
+}
+
+impl Registry {
+    /// Its realm issues `token-0`, `token-1` and so on.
+    fn new() -> Self {
+        let (ca, issued) = (Ca::new(), AtomicUsize::new(0));
+        let realm = Server::https(&ca, move |request| {
+            let token = format!("token-{}", issued.fetch_add(1, SeqCst));
+            Reply::json(&if request.method == "GET" {
+                json!({ "token": token })
+            } else {
+                json!({ "access_token": token })
+            })
+        });
+        Self::naming(ca, realm)
+    }
+
+    fn naming(ca: Ca, realm: Server) -> Self {
+        let scope = "repository:team/module:pull,push registry:catalog:*";
+        let challenge =
+            format!("Bearer realm=\"{}\",service=\"hub\",scope=\"{scope}\"", realm.url("/token"));
+        let server = Server::https(&ca, move |request| match request.header("authorization") {
+            Some(token) if token.starts_with("Bearer token-") => Reply::not_found(),
+            _ => Reply::status(401).header("WWW-Authenticate", &challenge),
+        });
+        Self { ca, realm, server }
+    }
+
+    fn world(&self, config: serde_json::Value) -> World {
+        let world = world().trusting(&self.ca);
+        world.write("home/.docker/config.json", config.to_string());
+        world
+    }
+
+    fn source(&self, tag: usize) -> String {
+        format!("oci://{}/team/module?tag=v{tag}", self.server.authority())
+    }
+
+    fn get(&self, world: &World) -> Outcome {
+        world.get_with(&self.source(1), "out", &["-v"])
+    }
+
+    #[track_caller]
+    fn assert_admits(&self, world: &World) {
+        self.get(world).failure(1).never_says(SECRET).never_says("token-");
+        assert_eq!(self.server.take_requests().last().unwrap().status, 404);
+    }
+}
+
+fn auth() -> String {
+    basic_auth("me", SECRET).replace("Basic ", "")
+}
+
+#[test]
+fn one_token_for_pulling_serves_every_request() {
+    let registry = Registry::new();
+    let world = registry.world(json!({}));
+    project(&world, (0..10).map(|tag| registry.source(tag)));
+    world.run(["sync"]).failure(1);
+    assert_eq!(
+        registry.realm.take_lines(),
+        ["GET /token?service=hub&scope=repository%3Ateam%2Fmodule%3Apull"]
+    );
+    assert!(sent(&registry.server, "authorization").contains(&"Bearer token-0".into()));
+}
+
+#[test]
+fn a_stored_login_goes_to_the_realm_and_not_the_registry() {
+    let registry = Registry::new();
+    for (key, entry) in [
+        (registry.server.authority(), json!({ "auth": auth() })),
+        (registry.server.url("/v2/"), json!({ "username": "me", "password": SECRET })),
+    ] {
+        let world =
+            registry.world(json!({ "auths": { key: entry, "127.0.0.1": { "auth": "YTpi" } } }));
+        registry.get(&world).failure(1).never_says(SECRET);
+        assert_eq!(sent(&registry.realm, "authorization"), [basic_auth("me", SECRET)]);
+        assert!(
+            !sent(&registry.server, "authorization").iter().any(|value| value.starts_with("Basic"))
+        );
+    }
+}
+
+#[test]
+fn a_helper_for_the_registry_comes_before_the_default_store() {
+    let registry = Registry::new();
+    let host = registry.server.authority();
+    let mut world =
+        registry.world(json!({ "credsStore": "other", "credHelpers": { &host: "test" } }));
+    let reply = json!({ "ServerURL": host, "Username": "me", "Secret": SECRET });
+    install(
+        &mut world,
+        "docker-credential-test",
+        &format!("echo \"$1 $(cat)\" >> calls; echo '{reply}'"),
+    );
+    registry.assert_admits(&world);
+    assert_eq!(world.read("calls"), format!("get {host}\n"));
+    assert_eq!(sent(&registry.realm, "authorization"), [basic_auth("me", SECRET)]);
+}
+
+#[test]
+fn an_identity_token_is_exchanged_by_post() {
+    let registry = Registry::new();
+    registry.assert_admits(
+        &registry.world(
+            json!({ "auths": { registry.server.authority(): { "identitytoken": SECRET } } }),
+        ),
+    );
+    let form = String::from_utf8(registry.realm.requests().remove(0).request.body).unwrap();
+    assert!(
+        form.ends_with(&format!(
+            "pull&grant_type=refresh_token&client_id=cas&refresh_token={SECRET}"
+        )),
+        "{form}"
+    );
+}
+
+#[test]
+fn a_helper_with_nothing_to_give_does_not_stop_a_public_pull() {
+    let registry = Registry::new();
+    let mut world = registry.world(json!({ "credsStore": "cas-test" }));
+    registry.get(&world).stderr_has("warning: docker-credential-cas-test gave no login");
+    install(
+        &mut world,
+        "docker-credential-cas-test",
+        "echo credentials not found in native keychain; exit 1",
+    );
+    registry.get(&world).never_says("warning");
+    registry.assert_admits(&world);
+    assert_eq!(sent(&registry.realm, "authorization"), [""]);
+}
+
+#[test]
+fn a_realm_on_plain_http_gets_nothing() {
+    let registry = Registry::naming(Ca::new(), Server::http(file));
+    let world =
+        registry.world(json!({ "auths": { registry.server.authority(): { "auth": auth() } } }));
+    registry.get(&world).failure(4).stderr_has("not an HTTPS URL");
+    assert_eq!(registry.realm.connections(), 0);
+}
+
+#[test]
+fn the_realm_is_subject_to_policy() {
+    let registry = Registry::new();
+    let world = registry.world(json!({})).with_env("CAS_POLICY", "policy.toml");
+    world.write("policy.toml", format!("network.allow = ['{}']", registry.server.url("")));
+    registry.get(&world).failure(4).stderr_has(&registry.realm.url(""));
+    assert_eq!(registry.realm.connections(), 0);
+}
+
+#[test]
+fn a_refused_login_says_how_to_renew_it() {
+    let ca = Ca::new();
+    let realm = Server::https(&ca, |_| unauthorized());
+    let registry = Registry::naming(ca, realm);
+    let world =
+        registry.world(json!({ "auths": { registry.server.authority(): { "auth": auth() } } }));
+    registry.get(&world).failure(1).stderr_has("turned down the login").stderr_has("docker login");
+}
+
+#[test]
+fn a_challenge_from_where_the_registry_redirects_is_not_answered() {
+    let other = Registry::new();
+    let to = other.server.url("/v2/team/module/manifests/v1");
+    let server = Server::https(&other.ca, move |_| Reply::redirect(307, &to));
+    let world = other.world(json!({ "auths": { server.authority(): { "auth": auth() } } }));
+    world.get(&format!("oci://{}/team/module?tag=v1", server.authority()), "out").failure(1);
+    assert_eq!(sent(&other.server, "authorization"), [""]);
+    assert_eq!(other.realm.connections(), 0);
+}

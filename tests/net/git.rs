@@ -1,0 +1,186 @@
+//! Git's configuration and credential helpers.
+
+use cas_testkit::{GitDaemon, basic_auth};
+
+use super::*;
+
+/// Wants `me` and [`SECRET`] for the requests that `needs_login`.
+fn private(needs_login: fn(&Request) -> bool) -> GitServer {
+    GitServer::wrapped(None, move |backend, request| {
+        let has_login = request.header("authorization") == Some(&basic_auth("me", SECRET));
+        if has_login || !needs_login(request) { backend.handle(request) } else { unauthorized() }
+    })
+}
+
+/// A world whose helper runs `answer`, and logs its actions in `calls` and its input in `asked`.
+fn with_helper(answer: &str) -> World {
+    let mut world = world();
+    let script = format!("echo $1 >> calls\n[ $1 = get ] || exit 0\ncat >> asked\n{answer}");
+    install(&mut world, "git-credential-test", &script);
+    world.write("home/.gitconfig", "[credential]\nhelper = test\n");
+    world
+}
+
+fn login(password: &str) -> String {
+    format!("echo username=me; echo password={password}")
+}
+
+#[test]
+fn a_helper_is_asked_only_after_a_401() {
+    let (public, post_only) = (GitServer::http(), private(|request| request.method == "POST"));
+    let world = with_helper(&login(SECRET));
+    publish(&public, "a.git");
+    assert_fetches(&world, &public.url("/a.git"));
+    assert!(!world.path("calls").exists());
+
+    publish(&post_only, "b.git");
+    assert_fetches(&world, &post_only.url("/b.git"));
+    assert_eq!(world.read("calls"), "get\nstore\n");
+    assert!(
+        world.read("asked").contains(&format!("protocol=http\nhost={}\n", post_only.authority()))
+    );
+    assert_eq!(post_only.requests().iter().filter(|request| request.status == 401).count(), 1);
+    world.assert_not_stored(SECRET, &["bin"]);
+}
+
+#[test]
+fn a_helper_is_asked_once_for_a_hundred_fetches() {
+    let server = GitServer::wrapped(None, |backend, request| {
+        if request.header("authorization").is_none() {
+            return unauthorized();
+        }
+        let (_, endpoint) = request.target.split_once(".git").unwrap();
+        backend.handle(&Request { target: format!("/r.git{endpoint}"), ..request.clone() })
+    });
+    publish(&server, "r.git");
+    let world = with_helper(&login(SECRET));
+    project(&world, (0..100).map(|index| server.url(&format!("/{index}.git"))));
+    world.run(["sync", "--jobs", "100"]).success();
+    assert_eq!(world.read("out/99/file.txt"), CONTENT);
+    assert_eq!(world.read("calls"), "get\nstore\n");
+}
+
+#[test]
+fn a_helper_is_told_the_user_and_if_it_wants_the_path() {
+    let server = private(|_| true);
+    publish(&server, "r.git");
+    let world = with_helper(&login(SECRET));
+    world.write("home/.config/git/config", "[credential]\nuseHttpPath\n");
+    assert_fetches(&world, &with_login(&server.url("/r.git"), "me%40work"));
+    assert!(world.read("asked").contains("path=r.git\nusername=me@work\n"));
+}
+
+#[test]
+fn a_refused_login_is_erased() {
+    let server = private(|_| true);
+    let world = with_helper(&login(&format!("old-{SECRET}")));
+    world.get_with(&server.url("/r.git"), "out", &["-v"]).failure(1).never_says(SECRET);
+    assert_eq!(world.read("calls"), "get\nerase\n");
+}
+
+#[test]
+fn without_a_terminal_nothing_waits_for_an_answer() {
+    let server = private(|_| true);
+    world().get(&server.url("/r.git"), "out").failure(1).stderr_has("401");
+
+    let world = with_helper("exec sleep 600 2>/dev/null");
+    world.write(CONFIG, "network.stall-timeout = '1s'");
+    world
+        .get(&server.url("/r.git"), "out")
+        .failure(1)
+        .stderr_has("waiting for git's credential helper");
+}
+
+#[test]
+fn the_repository_around_the_working_directory_has_no_say() {
+    let server = private(|_| true);
+    let world = with_helper(&login(SECRET));
+    world.write("home/.gitconfig", "");
+    cas_testkit::Repo::init(world.root()).config("credential.helper", "test");
+    world.get(&server.url("/r.git"), "out").failure(1);
+    assert!(!world.path("calls").exists());
+}
+
+#[test]
+fn the_longest_instead_of_wins_from_includes_and_variables() {
+    let (typed, real) = (Server::http(file), GitServer::http());
+    let commit = publish(&real, "long/sub");
+    real.repo("short/top").submodule("sub", &typed.url("/libs/sub"), &commit).commit("first");
+    let world = world()
+        .with_env("GIT_CONFIG_COUNT", "1")
+        .with_env("GIT_CONFIG_KEY_0", format!("url.{}.insteadOf", real.url("/short/")))
+        .with_env("GIT_CONFIG_VALUE_0", typed.url("/"));
+    world.write("home/.gitconfig", "[include]\npath = ~/work\n");
+    world.write(
+        "home/work",
+        format!("[url \"{}\"]\ninsteadOf = {}\n", real.url("/long/"), typed.url("/libs/")),
+    );
+
+    world.get(&format!("git::{}", typed.url("/top")), "out").success();
+    assert_eq!(world.read("out/sub/file.txt"), CONTENT);
+    world
+        .get(&format!("git::{}", typed.url("/gone")), "gone")
+        .failure(1)
+        .stderr_has(&real.url("/short/gone"));
+    assert_eq!(typed.connections(), 0);
+}
+
+#[test]
+fn instead_of_can_supply_a_login() {
+    let server = private(|_| true);
+    publish(&server, "r.git");
+    let (world, base) = (world(), with_login(&server.url("/"), &format!("me:{SECRET}")));
+    world.write("home/.gitconfig", format!("[url \"{base}\"]\ninsteadOf = git@localhost:\n"));
+    assert_fetches(&world.with_env("GIT_SSH", "false"), "git@localhost:r.git");
+}
+
+#[test]
+fn extra_headers_are_sent_but_do_not_follow_a_redirect() {
+    let target = GitServer::http();
+    publish(&target, "r.git");
+    let base = target.url("");
+    let origin =
+        Server::http(move |request| Reply::redirect(301, format!("{base}{}", request.target)));
+    let world = world();
+    let scoped =
+        format!("[http \"{}\"]\nextraHeader = AUTHORIZATION: bearer {SECRET}\n", origin.url("/"));
+    let unscoped =
+        "[http]\nextraHeader = X-Dropped: 1\nextraHeader =\nextraHeader = X-Team: blue\n";
+    world.write("home/.gitconfig", format!("{unscoped}{scoped}"));
+    assert_fetches(&world, &with_login(&origin.url("/r.git"), "team"));
+
+    let headers = |server: &Server| {
+        let request = server.requests().remove(0);
+        ["x-dropped", "x-team", "authorization"].map(|name| request.header(name).map(str::to_owned))
+    };
+    assert_eq!(headers(&origin), [None, Some("blue".into()), Some(format!("bearer {SECRET}"))]);
+    assert_eq!(headers(&target), [None, None, None]);
+}
+
+#[test]
+fn a_broken_configuration_is_not_quoted() {
+    let (world, server) = (world(), GitServer::http());
+    world
+        .write("home/.gitconfig", format!("[url \"https://{SECRET}@example.com/\ninsteadOf = x\n"));
+    world
+        .get(&server.url("/r.git"), "out")
+        .failure(2)
+        .stderr_has("git config --list")
+        .never_says(SECRET);
+}
+
+#[test]
+fn a_daemon_and_a_local_repository_are_reached_by_pipe() {
+    let server = GitServer::http();
+    publish(&server, "a b.git");
+    let daemon = GitDaemon::start(server.root());
+    assert_fetches(&world(), &daemon.url("/a%20b.git"));
+
+    // As in a hook of another repository.
+    let world =
+        world().with_env("GIT_DIR", "elsewhere").with_env("GIT_OBJECT_DIRECTORY", "elsewhere");
+    world
+        .get_with(&format!("git::{}/a b.git", server.root().display()), "out", &["--offline"])
+        .success();
+    assert_eq!(world.read("out/file.txt"), CONTENT);
+}

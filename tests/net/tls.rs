@@ -1,0 +1,68 @@
+//! Private certificate authorities.
+
+use cas_testkit::Ca;
+
+use super::*;
+
+#[test]
+fn an_unknown_authority_is_refused_with_the_way_to_trust_it() {
+    let server = Server::https(&Ca::new(), file);
+    let outcome = world().trusting(&Ca::new()).get(&server.url("/file.txt"), "out");
+    outcome.failure(1).stderr_has("not from a trusted authority").stderr_has("SSL_CERT_FILE");
+    assert!(server.requests().is_empty());
+}
+
+#[test]
+fn an_authority_is_trusted_by_variable_or_by_configuration() {
+    let ca = Ca::new();
+    let server = Server::https(&ca, file);
+    for (variable, value, config) in [
+        ("SSL_CERT_FILE", "home/.config/cas/ca.pem", ""),
+        ("SSL_CERT_DIR", "home/.config/cas", ""),
+        ("UNUSED", "", "network.ca-files = ['ca.pem']"),
+        ("UNUSED", "", "network.ca-files = ['~/.config/cas/ca.pem']"),
+    ] {
+        let world = configured(config).with_env(variable, value);
+        world.write("home/.config/cas/ca.pem", ca.pem().replace('\n', "\r\n"));
+        assert_fetches(&world, &server.url("/file.txt"));
+    }
+}
+
+#[test]
+fn a_bad_ca_file_is_named_and_does_not_touch_plain_http() {
+    let (secure, plain) = (Server::https(&Ca::new(), file), Server::http(file));
+    let world = configured("network.ca-files = ['config.toml']");
+    world
+        .get(&secure.url("/file.txt"), "out")
+        .failure(2)
+        .stderr_has("config.toml for TLS: it holds no certificate");
+    assert_fetches(&world, &plain.url("/file.txt"));
+}
+
+#[test]
+fn https_to_a_plain_port_says_so() {
+    let server = Server::http(file);
+    let world = configured("network.retries = 0");
+    world
+        .get(&format!("https://{}/file.txt", server.authority()), "out")
+        .failure(1)
+        .stderr_has("speaks HTTPS");
+}
+
+#[test]
+fn gits_settings_hold_for_git_sources_only() {
+    let ca = Ca::new();
+    let server = GitServer::https(&ca);
+    publish(&server, "r.git");
+    for setting in ["sslCAInfo = ~/ca.pem", "sslVerify = false"] {
+        let world = world();
+        world.write("home/ca.pem", ca.pem());
+        world.write("home/.gitconfig", format!("[http \"{}\"]\n{setting}\n", server.url("")));
+        let outcome = world.get(&server.url("/r.git"), "out");
+        assert_eq!(
+            outcome.success().stderr.contains("anyone could be posing"),
+            setting.ends_with("false")
+        );
+        world.get(&server.url("/file.txt"), "file").failure(1).stderr_has("trusted authority");
+    }
+}
