@@ -6,7 +6,6 @@ mod listing;
 mod submodules;
 mod trees;
 
-use bstr::BStr;
 use cas_getter::sink::{self, BlobWriter, Content, Tree};
 use cas_getter::{ErrorKind, Result};
 use gix_hash::ObjectId;
@@ -20,6 +19,8 @@ use crate::address::Address;
 use crate::lfs;
 use crate::repo::{Objects, Repo};
 
+const MAX_LINK: usize = 4096;
+
 /// Fills the sink.
 pub fn run(repo: &mut Repo, address: &Address, mut listing: Listing) -> Result<()> {
     for item in &mut listing.items {
@@ -29,25 +30,24 @@ pub fn run(repo: &mut Repo, address: &Address, mut listing: Listing) -> Result<(
     let stored = store_files(repo, address, &listing);
     stored.and(repo.digests.save(repo.objects.hash))?;
 
-    let has_submodules =
-        address.submodules && listing.items.iter().any(|item| item.kind == EntryKind::Commit);
-    let modules = read_config(&mut repo.objects, &listing, ".gitmodules", has_submodules)?;
-    let submodules = modules.as_ref().map(Submodules::new).unwrap_or_default();
+    let Repo { objects, digests, .. } = repo;
+    let mut submodules = Submodules::default();
+    if address.submodules
+        && listing.items.iter().any(|item| item.kind == EntryKind::Commit)
+        && let Some(config) = read_config(objects, &listing, ".gitmodules")?
+    {
+        submodules = Submodules::new(&config);
+    }
 
+    let digest = |key: ObjectId| digests.get(&key).expect("every file was stored").clone();
     let mut tree = Tree::new();
     for item in listing.items {
-        let digest = |repo: &Repo| {
-            Ok::<_, cas_getter::Error>(
-                repo.digests.get(&item.key()?).expect("it was stored").clone(),
-            )
-        };
         let content = match item.kind {
-            EntryKind::Blob => Content::File(digest(repo)?),
-            EntryKind::BlobExecutable => Content::Executable(digest(repo)?),
-            EntryKind::Link => {
-                Content::Symlink(repo.objects.read_as(Kind::Blob, &item.id)?.to_vec())
-            }
-            EntryKind::Commit | EntryKind::Tree => submodules.content(&item, address),
+            EntryKind::Blob => Content::File(digest(item.key()?)),
+            EntryKind::BlobExecutable => Content::Executable(digest(item.key()?)),
+            EntryKind::Link => Content::Symlink(link_target(objects, &item)?),
+            EntryKind::Commit => submodules.content(&item, address),
+            EntryKind::Tree => Content::Directory,
         };
         tree.add(item.path, content)?;
     }
@@ -81,22 +81,31 @@ fn store_files(repo: &mut Repo, address: &Address, listing: &Listing) -> Result<
     if pointers.is_empty() {
         return Ok(());
     }
-    let config = read_config(objects, listing, ".lfsconfig", true)?;
+    let config = read_config(objects, listing, ".lfsconfig")?;
     lfs::download(&address.url, config.as_ref(), pointers, digests)
 }
 
-/// A file in git's configuration format at the top of the tree, if it is `needed` and there.
+fn link_target(objects: &mut Objects, link: &Item) -> Result<Vec<u8>> {
+    if !objects.is_large_blob(&link.id)?
+        && let target = objects.read_as(Kind::Blob, &link.id)?
+        && target.len() <= MAX_LINK
+    {
+        return Ok(target.to_vec());
+    }
+    Err(ErrorKind::Refused
+        .error(format!("the symbolic link `{}` has a target of over {MAX_LINK} bytes", link.path))
+        .with_help("no filesystem can hold it; fix it in the repository"))
+}
+
+/// A file in git's configuration format at the top of the tree.
 fn read_config(
     objects: &mut Objects,
     listing: &Listing,
     name: &str,
-    needed: bool,
 ) -> Result<Option<gix_config::File>> {
-    let is_it = |item: &&Item| item.is_file() && item.path == BStr::new(name);
-    let id: Option<ObjectId> =
-        needed.then(|| listing.items.iter().find(is_it)).flatten().map(|item| item.id);
-    let Some(id) = id else { return Ok(None) };
-    let text = objects.read_as(Kind::Blob, &id)?;
+    let found = listing.items.iter().find(|item| item.is_file() && item.path == name);
+    let Some(Item { id, .. }) = found else { return Ok(None) };
+    let text = objects.read_as(Kind::Blob, id)?;
     let config = gix_config::File::from_bytes_no_includes(
         &text,
         gix_config::file::Metadata::api(),

@@ -4,6 +4,7 @@ pub mod delta;
 mod file;
 mod index;
 mod inflate;
+mod spool;
 
 use std::io::{self, BufRead, Read};
 
@@ -15,6 +16,7 @@ pub use gix_pack::data::entry::Header;
 pub use self::file::File;
 pub use self::index::{Index, Row};
 pub use self::inflate::Inflater;
+pub use self::spool::Spool;
 use crate::limits;
 
 /// Reads the head of the entry at `offset`, leaving `input` at its compressed data.

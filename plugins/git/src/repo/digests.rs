@@ -15,7 +15,9 @@ use gix_hashtable::HashMap;
 use super::disk;
 
 pub const FILE: &str = "cas-digests";
-const DIGEST: usize = 32;
+
+/// The length of a [`Digest`].
+const DIGEST: usize = 40;
 
 /// The digests that can be used in this fetch.
 #[derive(Default)]

@@ -9,6 +9,7 @@ mod digests;
 pub mod disk;
 mod objects;
 mod receive;
+mod thin;
 
 use std::io::{BufRead, Read};
 

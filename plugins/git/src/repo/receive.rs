@@ -1,21 +1,19 @@
 //! Taking in a pack in one pass: each entry is spooled, inflated, hashed and stored as it arrives.
 
 use std::collections::HashMap;
-use std::io::{self, BufRead, Read, Write};
+use std::io::{BufRead, Read};
 
+use cas_getter::Result;
 use cas_getter::sink::{self, BlobWriter};
-use cas_getter::{Result, report};
-use gix_hash::{Hasher, ObjectId};
+use gix_hash::ObjectId;
 use gix_object::{CommitRefIter, Kind};
-use gix_pack::data::{Version, header};
+use gix_pack::data::header;
 
 use super::digests::Digests;
 use super::objects::{Contents, LARGE, Location, Object, Objects, Pack};
+use super::thin;
 use crate::limits::{self, Limits};
-use crate::pack::{self, Entry, Header, Index, Row, corrupt, delta, unreadable};
-
-/// How many bytes pass between two reports of progress.
-const PROGRESS_STEP: u64 = 256 << 10;
+use crate::pack::{self, Entry, Header, Index, Row, Spool, corrupt, delta, unreadable};
 
 /// Adds the pack in `input` to `objects`, spooling it to `file`. With `digests`, its blobs also go to
 /// the sink. Returns the commits in it whose parents are missing.
@@ -26,16 +24,11 @@ pub fn run(
     digests: Option<&mut Digests>,
     limits: Limits,
 ) -> Result<Vec<ObjectId>> {
-    let stream = Stream {
-        input,
-        checksum: gix_hash::hasher(objects.hash),
-        crc: Default::default(),
-        reported: 0,
-    };
+    let spool = Spool::new(input, objects.hash);
     let pack = objects.packs.len();
     objects.packs.push(Pack { file, contents: Contents::Arriving(Default::default()) });
     let mut receiver = Receiver {
-        stream,
+        spool,
         objects,
         pack,
         digests,
@@ -52,7 +45,7 @@ pub fn run(
 }
 
 struct Receiver<'a> {
-    stream: Stream<'a>,
+    spool: Spool<'a>,
     objects: &'a mut Objects,
     /// Which of the packs this is.
     pack: usize,
@@ -78,10 +71,11 @@ impl Receiver<'_> {
     /// Returns the number of entries.
     fn header(&mut self) -> Result<u32> {
         let mut bytes = [0; header::SIZE];
-        self.stream
+        self.spool
             .tap(&mut self.objects.packs[self.pack].file)
             .read_exact(&mut bytes)
             .map_err(unreadable)?;
+        self.spool.take_crc();
         let (_, count) =
             header::decode(&bytes).map_err(|_| corrupt("it does not start like a pack"))?;
         Ok(count)
@@ -91,8 +85,7 @@ impl Receiver<'_> {
         let Objects { hash, packs, inflater, .. } = &mut *self.objects;
         let file = &mut packs[self.pack].file;
         let (row, offset) = (self.rows.len(), file.len());
-        self.stream.crc.reset();
-        let mut input = self.stream.tap(file);
+        let mut input = self.spool.tap(file);
         let Entry { header, decompressed_size: size, .. } =
             pack::read_entry(&mut input, offset, *hash)?;
         check_size(size, self.limits)?;
@@ -136,11 +129,7 @@ impl Receiver<'_> {
     }
 
     fn push_row(&mut self, offset: u64) {
-        self.rows.push(Row {
-            id: self.objects.hash.null(),
-            offset,
-            crc: self.stream.crc.clone().finalize(),
-        });
+        self.rows.push(Row { id: self.objects.hash.null(), offset, crc: self.spool.take_crc() });
     }
 
     fn row_before(&self, offset: u64, distance: u64) -> Result<usize> {
@@ -215,19 +204,13 @@ impl Receiver<'_> {
     }
 
     fn finish(mut self) -> Result<Vec<ObjectId>> {
-        let mut checksum = self.objects.hash.null();
-        self.stream.input.read_exact(checksum.as_mut_slice()).map_err(unreadable)?;
-        if pack::finish(self.stream.checksum.clone())? != checksum {
-            return Err(cas_getter::Error {
-                kind: cas_getter::ErrorKind::Integrity,
-                ..corrupt("it does not match its checksum")
-            });
-        }
+        let checksum = self.spool.finish(self.objects.hash)?;
         // Offsets point only backwards, so whatever still waits is held up by a missing id.
         if let Some(Base::Id(id)) = self.waiting.keys().find(|base| matches!(base, Base::Id(_))) {
             return Err(self.objects.missing(id));
         }
-        let checksum = self.thicken()?.unwrap_or(checksum);
+        let thickened = thin::complete(self.objects, self.borrowed, &mut self.rows)?;
+        let checksum = thickened.unwrap_or(checksum);
 
         let pack = &mut self.objects.packs[self.pack];
         pack.file.append(checksum.as_slice());
@@ -235,30 +218,6 @@ impl Receiver<'_> {
         pack.contents = Contents::Indexed(Index::build(self.rows, checksum)?);
         let orphans = self.parents.into_iter().filter(|(_, parent)| !self.objects.contains(parent));
         Ok(orphans.map(|(commit, _)| commit).collect())
-    }
-
-    /// Appends the bases that a thin pack left out, since git accepts only packs that stand alone.
-    /// Returns the new checksum if there were any.
-    fn thicken(&mut self) -> Result<Option<ObjectId>> {
-        let mut bases = std::mem::take(&mut self.borrowed);
-        bases.sort();
-        bases.dedup();
-        bases.retain(|id| self.objects.find_in(self.pack, id).is_none());
-        if bases.is_empty() {
-            return Ok(None);
-        }
-        for id in bases {
-            let entry = encode(&self.objects.read(&id)?)?;
-            let file = &mut self.objects.packs[self.pack].file;
-            self.rows.push(Row { id, offset: file.len(), crc: crc32fast::hash(&entry) });
-            file.append(&entry);
-            file.spill()?;
-        }
-        let file = &mut self.objects.packs[self.pack].file;
-        file.replace_header(&header::encode(Version::V2, self.rows.len() as u32))?;
-        let mut hashing = gix_hash::io::Write::new(io::sink(), self.objects.hash);
-        io::copy(&mut file.reader(0), &mut hashing)?;
-        pack::finish(hashing.hash).map(Some)
     }
 }
 
@@ -269,67 +228,4 @@ fn check_size(size: u64, limits: Limits) -> Result<()> {
         return Err(limits::exceeded("bytes", message));
     }
     Ok(())
-}
-
-/// A whole object as a pack entry.
-fn encode(Object { kind, data }: &Object) -> io::Result<Vec<u8>> {
-    let header = match kind {
-        Kind::Blob => Header::Blob,
-        Kind::Tree => Header::Tree,
-        Kind::Commit => Header::Commit,
-        Kind::Tag => Header::Tag,
-    };
-    let mut entry = Vec::new();
-    header.write_to(data.len() as u64, &mut entry)?;
-    let mut deflater =
-        gix_zlib::stream::deflate::Write::new(entry, gix_zlib::Compression::BEST_SPEED);
-    deflater.write_all(data)?;
-    deflater.flush()?;
-    Ok(deflater.into_inner())
-}
-
-/// The server's bytes, and the running sums of those that were used.
-struct Stream<'a> {
-    input: &'a mut dyn BufRead,
-    checksum: Hasher,
-    crc: crc32fast::Hasher,
-    reported: u64,
-}
-
-impl<'a> Stream<'a> {
-    fn tap<'b>(&'b mut self, file: &'b mut pack::File) -> Tap<'a, 'b> {
-        Tap { stream: self, file }
-    }
-}
-
-/// Reads a [`Stream`], and copies what is used to the pack's file.
-struct Tap<'a, 'b> {
-    stream: &'b mut Stream<'a>,
-    file: &'b mut pack::File,
-}
-
-impl BufRead for Tap<'_, '_> {
-    fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        self.file.spill()?;
-        if self.file.len() - self.stream.reported > PROGRESS_STEP {
-            self.stream.reported = self.file.len();
-            report::progress("receiving", self.stream.reported, None);
-        }
-        self.stream.input.fill_buf()
-    }
-
-    fn consume(&mut self, count: usize) {
-        let Stream { input, checksum, crc, .. } = self.stream;
-        let used = &input.fill_buf().expect("the bytes are buffered")[..count];
-        checksum.update(used);
-        crc.update(used);
-        self.file.append(used);
-        input.consume(count);
-    }
-}
-
-impl Read for Tap<'_, '_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        pack::read_buffered(self, buffer)
-    }
 }

@@ -1,0 +1,55 @@
+//! Completing a thin pack, since git accepts only packs that hold the bases of all their deltas.
+
+use std::io::{self, Write};
+
+use cas_getter::Result;
+use gix_hash::ObjectId;
+use gix_object::Kind;
+use gix_pack::data::{Version, header};
+
+use super::objects::{Object, Objects};
+use crate::pack::{self, Header, Row};
+
+/// Appends to the newest pack those of `bases` that it lacks. Returns its new checksum if that changed it.
+pub fn complete(
+    objects: &mut Objects,
+    mut bases: Vec<ObjectId>,
+    rows: &mut Vec<Row>,
+) -> Result<Option<ObjectId>> {
+    let newest = objects.packs.len() - 1;
+    bases.sort();
+    bases.dedup();
+    bases.retain(|id| objects.find_in(newest, id).is_none());
+    if bases.is_empty() {
+        return Ok(None);
+    }
+    for id in bases {
+        let entry = encode(&objects.read(&id)?)?;
+        let file = &mut objects.packs[newest].file;
+        rows.push(Row { id, offset: file.len(), crc: crc32fast::hash(&entry) });
+        file.append(&entry);
+        file.spill()?;
+    }
+    let file = &mut objects.packs[newest].file;
+    file.replace_header(&header::encode(Version::V2, rows.len() as u32))?;
+    let mut hashing = gix_hash::io::Write::new(io::sink(), objects.hash);
+    io::copy(&mut file.reader(0), &mut hashing)?;
+    pack::finish(hashing.hash).map(Some)
+}
+
+/// A whole object as a pack entry.
+fn encode(Object { kind, data }: &Object) -> io::Result<Vec<u8>> {
+    let header = match kind {
+        Kind::Blob => Header::Blob,
+        Kind::Tree => Header::Tree,
+        Kind::Commit => Header::Commit,
+        Kind::Tag => Header::Tag,
+    };
+    let mut entry = Vec::new();
+    header.write_to(data.len() as u64, &mut entry)?;
+    let mut deflater =
+        gix_zlib::stream::deflate::Write::new(entry, gix_zlib::Compression::BEST_SPEED);
+    deflater.write_all(data)?;
+    deflater.flush()?;
+    Ok(deflater.into_inner())
+}
