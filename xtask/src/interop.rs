@@ -13,6 +13,7 @@ const TOOLS: &[Tool] = &[
     ("git-lfs", Debian, "git-lfs"),
     ("htpasswd", Debian, "apache2-utils"),
     ("nginx", Debian, "nginx"),
+    ("openssl", Debian, "openssl"),
     ("pigz", Debian, "pigz"),
     ("ssh", Debian, "openssh-client"),
     ("sshd", Debian, "openssh-server"),

@@ -27,7 +27,7 @@ impl Getter for Oci {
         // Registries hand their blobs and tokens out from other hosts.
         Manifest::new("oci", env!("CARGO_PKG_VERSION"), &["oci"])
             .with_origins(&["*"])
-            .with_credentials(&["docker"])
+            .with_credentials(&["docker", "netrc"])
     }
 
     fn key(source: &Source, revision: Option<&Revision>) -> Result<Keys> {

@@ -26,7 +26,7 @@ impl Getter for Tfr {
         // Discovery may place the registry's API on any host.
         Manifest::new("tfr", env!("CARGO_PKG_VERSION"), &["tfr"])
             .with_origins(&["*"])
-            .with_credentials(&["terraform"])
+            .with_credentials(&["terraform", "netrc"])
     }
 
     fn key(source: &Source, _: Option<&Revision>) -> Result<Keys> {

@@ -82,6 +82,20 @@ fn a_stored_login_buys_the_token_and_a_wrong_one_is_explained() {
 }
 
 #[test]
+fn a_login_in_netrc_serves_a_registry_that_takes_passwords() {
+    let registry = Registry::new();
+    registry.push("latest", &Artifact::plain().file("a", "text"));
+    let login = basic_auth("user", PASSWORD);
+    registry.site.guard(move |request| {
+        (request.header("authorization") != Some(&login)).then(|| Reply::status(401))
+    });
+    registry
+        .world
+        .write("home/.netrc", format!("machine 127.0.0.1 login user password {PASSWORD}"));
+    registry.get("", &Snapshot::from_files(&[("a", "text")]));
+}
+
+#[test]
 fn a_credential_helper_is_asked_once() {
     for per_host in [true, false] {
         let (mut registry, _issuer) = guarded(Some(basic_auth("user", PASSWORD)));

@@ -1,6 +1,6 @@
 //! Discovery, the choice of a version, download answers and tokens.
 
-use cas_testkit::{Reply, Server, assert_same_tree};
+use cas_testkit::{Reply, Server, assert_same_tree, basic_auth};
 use serde_json::json;
 
 use super::{CHOICES, DISCOVERY, RELEASES, Registry, VERSIONS, download};
@@ -111,6 +111,17 @@ fn a_token_goes_to_its_registry_and_nowhere_else() {
     assert_eq!(registry.world.read("out/main.tf"), "# private\n");
     assert!(files.requests().iter().all(|request| request.header("authorization").is_none()));
     registry.world.assert_not_stored("s3cret", &[]);
+}
+
+#[test]
+fn a_login_in_netrc_serves_a_registry() {
+    let registry = Registry::with(&["1.0.0"]);
+    let login = basic_auth("user", "hunter2");
+    registry.site.guard(move |request| {
+        (request.header("authorization") != Some(&login)).then(|| Reply::status(401))
+    });
+    registry.world.write("home/.netrc", "machine 127.0.0.1 login user password hunter2");
+    assert_eq!(registry.get("", &[]), "1.0.0");
 }
 
 #[test]
