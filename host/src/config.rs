@@ -215,7 +215,13 @@ impl TryFrom<String> for Prefix {
                 "expected the start of a URL, such as \"https://github.com/\" or \"git@github.com:\"",
             );
         }
-        Ok(Self { getter: getter.map(str::to_owned), url: url.to_owned() })
+        // Addresses have their scheme and host in lower case. A login must keep its own.
+        let site = url.match_indices('/').nth(2).map_or(url, |(path, _)| &url[..path]);
+        let url = match site.contains("://") && !site.contains('@') {
+            true => site.to_ascii_lowercase() + &url[site.len()..],
+            false => url.to_owned(),
+        };
+        Ok(Self { getter: getter.map(str::to_ascii_lowercase), url })
     }
 }
 
@@ -234,7 +240,7 @@ mod tests {
     fn the_longest_mirror_rule_wins_and_keeps_the_getter() {
         let config: Config = toml::from_str(
             r#"[mirrors]
-            "https://a.test" = "https://m.test/a"
+            "HTTPS://A.test" = "https://m.test/a"
             "https://a.test/team/" = "https://team.test/"
             "git::https://a.test/team/" = "git::ssh://git@team.test/"
             "http://[::1]/" = "http::https://six.test/""#,

@@ -34,7 +34,7 @@ fn with_login(server: &Server) -> String {
     format!("http://me:secret@{}/", server.authority())
 }
 
-async fn send(session: &Session, request: Builder) -> Result<Response<Body>> {
+async fn send(session: &Session, request: Builder) -> Result<Response<super::http::Body>> {
     session.send(request.body(Bytes::new()).unwrap(), None).await
 }
 

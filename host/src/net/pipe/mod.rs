@@ -20,7 +20,7 @@ use crate::error::{Error, ErrorKind, Result};
 const MAX_READ: usize = 1 << 20;
 
 /// An open pipe. Dropping it kills the program at its other end and removes any key file.
-pub(crate) struct Pipe {
+pub struct Pipe {
     reader: Box<dyn AsyncRead + Send + Sync + Unpin>,
     writer: Option<Box<dyn AsyncWrite + Send + Sync + Unpin>>,
     child: Option<Child>,

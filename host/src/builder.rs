@@ -1,0 +1,184 @@
+//! The settings of a [`Cas`].
+
+use std::fs::DirBuilder;
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::checkout::Records;
+use crate::config::Config;
+use crate::dirs;
+use crate::error::{Doing, ErrorKind, Result};
+use crate::event::{Event, Events};
+use crate::handle::{Cas, Shared};
+use crate::net::{self, Network};
+use crate::policy::Policy;
+
+/// Makes a [`Cas`]. It reads no `CAS_*` variable; those belong to the command line.
+#[derive(Debug, Default)]
+#[must_use]
+pub struct Builder {
+    store: Option<PathBuf>,
+    state_dir: Option<PathBuf>,
+    config: Option<PathBuf>,
+    audit_log: Option<PathBuf>,
+    policy: Policy,
+    events: Events,
+    settings: Settings,
+}
+
+#[derive(Debug)]
+pub(crate) struct Settings {
+    pub(crate) offline: bool,
+    pub(crate) refresh: bool,
+    pub(crate) probe_ttl: Duration,
+    pub(crate) lock_timeout: Duration,
+    /// 0 for all history.
+    pub(crate) clone_depth: u32,
+    pub(crate) jobs: NonZeroUsize,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            offline: false,
+            refresh: false,
+            probe_ttl: Duration::ZERO,
+            lock_timeout: Duration::from_secs(5 * 60),
+            clone_depth: 1,
+            jobs: const { NonZeroUsize::new(8).unwrap() },
+        }
+    }
+}
+
+impl Builder {
+    /// Where the store is. The default is `cas/store` in the user's cache directory.
+    pub fn store(mut self, directory: impl Into<PathBuf>) -> Self {
+        self.store = Some(directory.into());
+        self
+    }
+
+    /// Where to record what each target holds. The default is `cas` in the user's state directory.
+    pub fn state_dir(mut self, directory: impl Into<PathBuf>) -> Self {
+        self.state_dir = Some(directory.into());
+        self
+    }
+
+    /// The file with tokens, mirrors and network settings. The default is `cas/config.toml` in the
+    /// user's configuration directory, if it exists.
+    pub fn config_file(mut self, file: impl Into<PathBuf>) -> Self {
+        self.config = Some(file.into());
+        self
+    }
+
+    /// Appends a JSON line to `file` for each connection, allowed or denied.
+    pub fn audit_log(mut self, file: impl Into<PathBuf>) -> Self {
+        self.audit_log = Some(file.into());
+        self
+    }
+
+    /// Adds a policy. A request must pass all that are added, and the machine's own.
+    pub fn policy(mut self, policy: Policy) -> Self {
+        self.policy = self.policy.and(policy);
+        self
+    }
+
+    /// Calls `listener` with each [`Event`], from any thread. It should return quickly.
+    pub fn on_event(mut self, listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        self.events = Events::new(listener);
+        self
+    }
+
+    /// Makes no connection of any kind, and takes recorded probes of any age.
+    pub fn offline(mut self, offline: bool) -> Self {
+        self.settings.offline = offline;
+        self
+    }
+
+    /// Ignores recorded probes.
+    pub fn refresh(mut self, refresh: bool) -> Self {
+        self.settings.refresh = refresh;
+        self
+    }
+
+    /// How long to trust a recorded probe. The default is not at all, though a release tag or an
+    /// exact version is always trusted for a day.
+    pub fn probe_ttl(mut self, ttl: Duration) -> Self {
+        self.settings.probe_ttl = ttl;
+        self
+    }
+
+    /// How long to wait for another process that is fetching from the same remote, before fetching
+    /// in a temporary directory. The default is five minutes.
+    pub fn lock_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.lock_timeout = timeout;
+        self
+    }
+
+    /// How many commits of history to fetch; `None` for all. The default is one.
+    pub fn clone_depth(mut self, depth: Option<NonZeroU32>) -> Self {
+        self.settings.clone_depth = depth.map_or(0, NonZeroU32::get);
+        self
+    }
+
+    /// How many sources one operation fetches at a time, and how many targets it fills. The default
+    /// is eight.
+    pub fn jobs(mut self, jobs: NonZeroUsize) -> Self {
+        self.settings.jobs = jobs.min(const { NonZeroUsize::new(256).unwrap() });
+        self
+    }
+
+    /// Reads the configuration and the machine's policy. The store is made on first use.
+    pub fn build(self) -> Result<Cas> {
+        let Self { events, settings, .. } = self;
+        let store = match self.store.or_else(|| Some(dirs::cache()?.join("store"))) {
+            Some(store) => std::path::absolute(&store)
+                .doing(|| format!("use `{}` as the store", store.display()))?,
+            None => private_temp_dir()?.join("store"),
+        };
+        let policy = Policy::system()?.and(self.policy);
+        let network = Network::new(net::Options {
+            config: Config::load(self.config.as_deref())?,
+            policy: policy.clone(),
+            offline: settings.offline,
+            audit_log: self.audit_log,
+            events: events.clone(),
+        })?;
+        let state_dir = self
+            .state_dir
+            .or_else(dirs::state)
+            .or_else(|| Some(private_temp_dir().ok()?.join("state")));
+        let (probes, fetches, catalog) = Default::default();
+        let records = Records::new(state_dir, events.clone());
+        Ok(Cas(Arc::new(Shared {
+            store,
+            settings,
+            limits: policy.limits(),
+            policy,
+            network,
+            records,
+            events,
+            probes,
+            fetches,
+            catalog,
+        })))
+    }
+}
+
+/// Stands in for a home directory. Anyone can make a directory of this name, hence the check.
+fn private_temp_dir() -> Result<PathBuf> {
+    let user = rustix::process::geteuid().as_raw();
+    let path = std::env::temp_dir().join(format!("cas-{user}"));
+    let _ = DirBuilder::new().mode(0o700).create(&path);
+    if path
+        .symlink_metadata()
+        .is_ok_and(|found| found.is_dir() && found.uid() == user && found.mode() & 0o077 == 0)
+    {
+        return Ok(path);
+    }
+    let error = ErrorKind::Io
+        .error(format!("HOME is not set, and {} is not a private directory", path.display()));
+    Err(error.with_help("choose a store with --store"))
+}

@@ -1,0 +1,227 @@
+//! From a source's tree to a target's: choosing `//subdir`, and judging symlinks.
+
+use wildmatch::WildMatch;
+
+use super::links::{self, Fate};
+use super::walk;
+use crate::error::{Error, ErrorKind, Result};
+use crate::policy::Limits;
+use crate::source::Subdir;
+use crate::store::{Entry, Node, Tree, TreePath, show};
+use crate::text;
+
+/// The tree that a target gets. Each of `subdirs` is taken within the one before it.
+pub(crate) fn select(
+    tree: &Tree,
+    subdirs: &[Subdir],
+    allow_escaping: bool,
+    limits: Limits,
+) -> Result<Tree> {
+    let root = subdirs.iter().try_fold(Vec::new(), |root, subdir| find(tree, root, subdir))?;
+    let mut selection =
+        Selection { tree, limits, entries: Vec::new(), escaping: Vec::new(), open: Vec::new() };
+    let selected = match tree.get(&root) {
+        // With nothing above the root, no link is replaced.
+        None if root.is_empty() => {
+            let escapes = |entry: &&Entry| links::fate(tree, entry, b"") == Fate::Escapes;
+            selection.escaping.extend(tree.entries().iter().filter(escapes));
+            tree.clone()
+        }
+        Some(file @ Node::File(_)) => {
+            let name = root.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+            Tree::new(vec![Entry { path: TreePath::new(name.to_vec())?, node: file.clone() }])?
+        }
+        _ => {
+            selection.copy_directory(root, b"")?;
+            Tree::new(std::mem::take(&mut selection.entries))?
+        }
+    };
+    if !allow_escaping && !selection.escaping.is_empty() {
+        return Err(escaping(&selection.escaping));
+    }
+    limits.check_size("the source", selected.entries().len() as u64, selected.size())?;
+    Ok(selected)
+}
+
+/// The one path beneath `root` that `subdir` matches, with links resolved.
+fn find(tree: &Tree, root: Vec<u8>, subdir: &Subdir) -> Result<Vec<u8>> {
+    let mut matches = vec![root];
+    for pattern in subdir.names() {
+        let glob = WildMatch::new(pattern);
+        let is_match = |name: &[u8]| match pattern.contains('*') {
+            true => glob.matches(&String::from_utf8_lossy(name)),
+            false => name == pattern.as_bytes(),
+        };
+        let mut next = Vec::new();
+        for directory in &matches {
+            let found = names_in(tree, directory).filter(|name| is_match(name));
+            next.extend(found.filter_map(|name| links::resolve(tree, directory, name)));
+        }
+        next.sort();
+        next.dedup();
+        if next.is_empty() {
+            let error =
+                ErrorKind::NotFound.error(format!("the source has no subdirectory `{subdir}`"));
+            let place = if matches[0].is_empty() {
+                "its root".into()
+            } else {
+                format!("`{}`", show(&matches[0]))
+            };
+            let names = text::list(names_in(tree, &matches[0]).map(show));
+            return Err(error.with_help(format!("{place} holds:{names}")));
+        }
+        matches = next;
+    }
+    match <[_; 1]>::try_from(matches) {
+        Ok([only]) => Ok(only),
+        Err(several) => Err(ErrorKind::NotFound
+            .error(format!(
+                "`{subdir}` matches more than one entry:{}",
+                text::list(several.iter().map(|path| show(path)))
+            ))
+            .with_help("name one of them after `//`")),
+    }
+}
+
+fn names_in<'a>(tree: &'a Tree, directory: &[u8]) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+    walk::children(tree.beneath(directory), walk::offset_in(directory)).map(|child| child.name)
+}
+
+struct Selection<'a> {
+    tree: &'a Tree,
+    limits: Limits,
+    entries: Vec<Entry>,
+    escaping: Vec<&'a Entry>,
+    /// The directories being copied, outermost first.
+    open: Vec<Vec<u8>>,
+}
+
+impl Selection<'_> {
+    /// Copies what lies beneath `from` to beneath `to`, replacing the links that leave `from`.
+    fn copy_directory(&mut self, from: Vec<u8>, to: &[u8]) -> Result<()> {
+        self.open.push(from.clone());
+        for entry in self.tree.beneath(&from) {
+            let path = walk::join(to, &entry.path.as_bytes()[walk::offset_in(&from)..]);
+            match links::fate(self.tree, entry, &from) {
+                Fate::Stays => self.push(path, &entry.node)?,
+                Fate::Escapes => {
+                    self.escaping.push(entry);
+                    self.push(path, &entry.node)?;
+                }
+                Fate::ReplacedBy(target) => match self.tree.get(&target) {
+                    Some(node) => self.push(path, node)?,
+                    None if target.is_empty()
+                        || entry.path.is_beneath(&target)
+                        || self.open.contains(&target) =>
+                    {
+                        let message = format!(
+                            "the symlink `{}` leads out of the subdirectory, to a directory that contains it",
+                            entry.path
+                        );
+                        return Err(ErrorKind::Refused
+                            .error(message)
+                            .with_help("fetch a directory further up"));
+                    }
+                    None => {
+                        self.push(path.clone(), &Node::Directory)?;
+                        self.copy_directory(target, &path)?;
+                    }
+                },
+            }
+        }
+        self.open.pop();
+        Ok(())
+    }
+
+    fn push(&mut self, path: Vec<u8>, node: &Node) -> Result<()> {
+        let path = TreePath::new(path)?;
+        self.limits.check_depth(path.names().count())?;
+        self.entries.push(Entry { path, node: node.clone() });
+        self.limits.check_size("the source", self.entries.len() as u64, 0)
+    }
+}
+
+fn escaping(links: &[&Entry]) -> Error {
+    let links = links.iter().filter_map(|link| match &link.node {
+        Node::Symlink(target) => Some(format!("{} -> {}", link.path, show(target))),
+        _ => None,
+    });
+    ErrorKind::Refused
+        .error(format!("these symlinks would point outside the target:{}", text::list(links)))
+        .with_help("if you trust the source, pass --allow-escaping-links")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::tree;
+    use crate::{Policy, Source};
+
+    fn select(lines: &[&str], subdir: &str) -> Result<Tree> {
+        let source: Source = format!("https://h/x.zip//{subdir}").parse().unwrap();
+        let subdirs = Vec::from_iter(source.subdir().cloned());
+        super::select(&tree(lines).unwrap(), &subdirs, false, Policy::default().limits())
+    }
+
+    #[track_caller]
+    fn assert_selects(lines: &[&str], subdir: &str, expected: &[&str]) {
+        assert_eq!(select(lines, subdir).unwrap().entries(), tree(expected).unwrap().entries());
+    }
+
+    #[track_caller]
+    fn assert_fails(lines: &[&str], subdir: &str, message: &str) {
+        let error = select(lines, subdir).unwrap_err().to_string();
+        assert!(error.contains(message), "{error}");
+    }
+
+    #[test]
+    fn a_subdirectory_is_named_or_matched() {
+        let lines = ["r-1/m/a", "r-1/m.tf", "r-1/n -> m", "r-1/e/"];
+        assert_selects(&lines, "*/m", &["a"]);
+        assert_selects(&lines, "r-*/n", &["a"]);
+        assert_selects(&lines, "r-1/m.tf", &["m.tf"]);
+        assert_selects(&lines, "r-1/e", &[]);
+        assert_fails(&lines, "r-1/m*", "more than one entry");
+        assert_fails(&lines, "r-1/m.tf/x", "no subdirectory");
+    }
+
+    #[test]
+    fn links_inside_stay_links() {
+        let lines = ["a -> gone", "b -> b", "d/c -> ../a", "e -> d/..", "f -> ."];
+        assert_selects(&lines, "", &lines);
+    }
+
+    #[test]
+    fn links_out_of_the_subdirectory_are_replaced() {
+        let lines = [
+            "m/f -> ../s/f",
+            "m/d -> ../s",
+            "m/via -> d/f",
+            "m/up -> d/../t",
+            "s/f",
+            "s/in -> f",
+            "s/out -> ../t",
+            "t",
+        ];
+        assert_selects(&lines, "m", &["f", "d/f", "d/in -> f", "d/out", "via -> d/f", "up"]);
+    }
+
+    #[test]
+    fn only_links_that_are_checked_out_are_judged() {
+        assert_selects(&["m/a", "other -> /etc"], "m", &["a"]);
+    }
+
+    #[test]
+    fn links_out_of_the_source_are_refused_by_name() {
+        assert_fails(&["a -> /etc"], "", "a -> /etc");
+        assert_fails(&["a -> .", "b -> a/.."], "", "b -> a/..");
+        assert_fails(&["m/a -> ../../x"], "m", "m/a -> ../../x");
+        assert_fails(&["m/a -> ../gone"], "m", "m/a -> ../gone");
+    }
+
+    #[test]
+    fn a_replacement_may_not_contain_itself() {
+        assert_fails(&["m/a -> .."], "m", "contains it");
+        assert_fails(&["m/a -> ../s", "s/b -> ../m"], "m", "contains it");
+    }
+}

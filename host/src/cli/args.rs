@@ -1,0 +1,213 @@
+//! The command line's grammar.
+
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use cas::{Builder, Cas, CheckoutOptions, LinkMode, Policy};
+use clap::builder::FalseyValueParser;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::plugin::PluginCommand;
+
+const EXAMPLES: &str = "\
+Examples:
+  cas get 'github.com/terraform-aws-modules/terraform-aws-vpc?ref=v5.21.0' vendor/vpc
+  cas get 'https://example.com/lint.tar.gz//*' tools/lint
+  cas probe git@github.com:org/repo.git
+  cas sync --locked --offline
+
+Exit codes:
+  0 done, 1 failed, 2 wrong usage or address, 3 not available offline,
+  4 refused by policy or a limit, 5 checksum, lock or store mismatch";
+
+const GET_EXAMPLES: &str = "\
+Examples:
+  cas get 'github.com/org/repo//modules/vpc?ref=v1.2.3' vpc
+  cas get 'git::ssh://git@example.com/repo.git?ref=main' repo
+  cas get 'https://example.com/tool.zip?checksum=sha256:9f86d0...' tool
+  cas get 'tfr:///terraform-aws-modules/vpc/aws?version=5.21.0' vpc
+  cas get 'oci://registry.example.com/modules/vpc?tag=v1' vpc
+  cas get --mutable ./template new-project";
+
+/// Fetches sources into a content-addressed store, and hard-links them into directories.
+#[derive(Parser)]
+#[command(name = "cas", version, after_help = EXAMPLES, max_term_width = 100)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub fetching: Fetching,
+    #[command(flatten)]
+    pub targets: Targets,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+// Addresses are strings here because clap would echo one that does not parse, secrets and all.
+#[derive(Subcommand)]
+pub enum Command {
+    /// Fetch one source into a directory
+    #[command(after_help = GET_EXAMPLES)]
+    Get {
+        /// An address, in go-getter's syntax
+        source: String,
+        /// The directory to fill or update
+        dest: PathBuf,
+    },
+    /// Print what a source points at now
+    Probe {
+        /// An address, in go-getter's syntax
+        source: String,
+    },
+    /// Make every target in cas.toml match cas.lock, adding new sources to the lock
+    Sync {
+        /// Fail rather than change cas.lock
+        #[arg(long, env = "CAS_LOCKED", value_parser = FalseyValueParser::new())]
+        locked: bool,
+    },
+    /// Resolve sources anew, rewrite cas.lock, and sync
+    Update {
+        /// The targets to update [default: all]
+        dest: Vec<PathBuf>,
+    },
+    /// List the targets that are missing or changed, and exit with 1 if there are any
+    Status,
+    /// Manage getters
+    #[command(subcommand)]
+    Plugin(PluginCommand),
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Fetching")]
+pub struct Fetching {
+    /// The store [default: cas/store in the cache directory]
+    #[arg(long, global = true, env = "CAS_STORE", value_name = "DIR")]
+    store: Option<PathBuf>,
+    /// Make no connection, and take recorded probes of any age
+    #[arg(long, global = true, env = "CAS_OFFLINE", alias = "cas-offline", value_parser = FalseyValueParser::new())]
+    offline: bool,
+    /// Ignore recorded probes
+    #[arg(long, global = true, env = "CAS_REFRESH", value_parser = FalseyValueParser::new())]
+    refresh: bool,
+    /// Trust recorded probes for this long, as in 90s or 24h
+    #[arg(long, global = true, env = "CAS_PROBE_TTL", value_name = "DURATION", value_parser = humantime::parse_duration)]
+    probe_ttl: Option<Duration>,
+    /// Commits of history to fetch, or -1 for all [default: 1]
+    #[arg(long, global = true, env = "CAS_CLONE_DEPTH", alias = "cas-clone-depth", value_name = "N", allow_negative_numbers = true, value_parser = depth)]
+    clone_depth: Option<Depth>,
+    /// How long to wait for another process's fetch [default: 5m]
+    #[arg(long, global = true, env = "CAS_LOCK_TIMEOUT", value_name = "DURATION", value_parser = humantime::parse_duration)]
+    lock_timeout: Option<Duration>,
+    /// How many sources to work on at a time [default: 8]
+    #[arg(long, short, global = true, env = "CAS_JOBS", value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// A policy file, which narrows /etc/cas/policy.toml
+    #[arg(long, global = true, env = "CAS_POLICY", value_name = "FILE")]
+    policy: Option<PathBuf>,
+    /// Tokens, mirrors and network settings [default: cas/config.toml in the config directory]
+    #[arg(long, global = true, env = "CAS_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Append a JSON line for each connection, allowed or denied
+    #[arg(long, global = true, env = "CAS_AUDIT_LOG", value_name = "FILE")]
+    audit_log: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Targets")]
+pub struct Targets {
+    /// How files get from the store into a target
+    #[arg(
+        long,
+        global = true,
+        env = "CAS_LINK_MODE",
+        value_name = "MODE",
+        default_value = "hardlink"
+    )]
+    link_mode: Mode,
+    /// Make files writable: reflink where the filesystem can, else copy
+    #[arg(long, global = true, env = "CAS_MUTABLE", value_parser = FalseyValueParser::new())]
+    mutable: bool,
+    /// Overwrite changed and foreign files that are in the way
+    #[arg(long, global = true)]
+    force: bool,
+    /// Accept symlinks that point outside the source
+    #[arg(long, global = true, env = "CAS_ALLOW_ESCAPING_LINKS", value_parser = FalseyValueParser::new())]
+    allow_escaping_links: bool,
+}
+
+#[derive(Args, Clone, Copy)]
+#[command(next_help_heading = "Output")]
+pub struct Output {
+    /// Print results as JSON, one line each
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Print only errors, and results that were asked for
+    #[arg(long, short, global = true)]
+    pub quiet: bool,
+    /// Show where the time goes, and getters' logs
+    #[arg(long, short, global = true)]
+    pub verbose: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Mode {
+    Hardlink,
+    Reflink,
+    Copy,
+}
+
+/// `None` for all history.
+#[derive(Clone, Copy)]
+struct Depth(Option<NonZeroU32>);
+
+fn depth(text: &str) -> Result<Depth, &'static str> {
+    match text {
+        "-1" => Ok(Depth(None)),
+        _ => text
+            .parse()
+            .map(|depth| Depth(Some(depth)))
+            .map_err(|_| "expected 1 or more, or -1 for all"),
+    }
+}
+
+impl Fetching {
+    pub fn builder(self) -> cas::Result<Builder> {
+        fn set<T>(
+            builder: Builder,
+            value: Option<T>,
+            setter: fn(Builder, T) -> Builder,
+        ) -> Builder {
+            value.into_iter().fold(builder, setter)
+        }
+        let mut builder = Cas::builder().offline(self.offline).refresh(self.refresh);
+        builder = set(builder, self.store, Builder::store);
+        builder = set(builder, self.probe_ttl, Builder::probe_ttl);
+        builder = set(builder, self.clone_depth.map(|depth| depth.0), Builder::clone_depth);
+        builder = set(builder, self.lock_timeout, Builder::lock_timeout);
+        builder = set(builder, self.jobs, Builder::jobs);
+        builder = set(builder, self.policy.map(Policy::from_file).transpose()?, Builder::policy);
+        builder = set(builder, self.config, Builder::config_file);
+        Ok(set(builder, self.audit_log, Builder::audit_log))
+    }
+}
+
+impl Targets {
+    pub fn options(&self) -> CheckoutOptions {
+        let link_mode = match self.link_mode {
+            Mode::Hardlink if self.mutable => LinkMode::Mutable,
+            Mode::Hardlink => LinkMode::Hardlink,
+            Mode::Reflink => LinkMode::Reflink,
+            Mode::Copy => LinkMode::Copy,
+        };
+        CheckoutOptions::new()
+            .link_mode(link_mode)
+            .force(self.force)
+            .allow_escaping_links(self.allow_escaping_links)
+    }
+}

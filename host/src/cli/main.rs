@@ -1,0 +1,62 @@
+//! The `cas` command: arguments and output. All logic is in the library.
+
+mod args;
+mod console;
+mod exit;
+mod plugin;
+mod progress;
+mod project;
+
+use cas::SyncOptions;
+use clap::{CommandFactory, Parser};
+use tokio::signal::unix::{SignalKind, signal};
+
+use self::args::{Cli, Command};
+use self::console::Console;
+use self::exit::Exit;
+
+fn main() -> Exit {
+    let cli = Cli::try_parse().unwrap_or_else(|error| exit::usage(error));
+    let console = Console::new(cli.output);
+    // Getters and checkouts have threads of their own. Dropping the runtime waits for those, so
+    // an interrupted command cleans up before the process ends.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let outcome = runtime
+        .map_err(Into::into)
+        .and_then(|runtime| runtime.block_on(interruptible(run(cli, &console))));
+    outcome.unwrap_or_else(|error| console.fail(&error))
+}
+
+async fn interruptible(work: impl Future<Output = anyhow::Result<Exit>>) -> anyhow::Result<Exit> {
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    tokio::select! {
+        biased;
+        _ = interrupt.recv() => Ok(Exit::Interrupted),
+        _ = terminate.recv() => Ok(Exit::Terminated),
+        outcome = work => outcome,
+    }
+}
+
+async fn run(cli: Cli, console: &Console) -> anyhow::Result<Exit> {
+    if let Command::Completions { shell } = cli.command {
+        let mut script = Vec::new();
+        clap_complete::generate(shell, &mut Cli::command(), "cas", &mut script);
+        return console.print(String::from_utf8_lossy(&script).trim_end()).map(|()| Exit::Done);
+    }
+    let cas = cli.fetching.builder()?.on_event(console.listener()).build()?;
+    let checkout = cli.targets.options();
+    let sync = SyncOptions::new().checkout(checkout);
+    match cli.command {
+        Command::Get { source, dest } => {
+            console.placed(&cas.get(&source.parse()?, dest, checkout).await?)?
+        }
+        Command::Probe { source } => console.probed(&cas.probe(&source.parse()?).await?)?,
+        Command::Sync { locked } => return project::sync(&cas, sync.locked(locked), console).await,
+        Command::Update { dest } => return project::update(&cas, &dest, sync, console).await,
+        Command::Status => return project::status(&cas, console).await,
+        Command::Plugin(command) => return plugin::run(&cas, command, console).await,
+        Command::Completions { .. } => unreachable!("handled above"),
+    }
+    Ok(Exit::Done)
+}

@@ -1,0 +1,73 @@
+//! Events on stderr: bars on a terminal, and plain lines elsewhere.
+
+use std::collections::HashMap;
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+use std::sync::Mutex;
+use std::time::Duration;
+
+use cas::Event;
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+
+const WITH_TOTAL: &str = "{prefix:>12} [{bar:20}] {bytes:>10} {wide_msg}";
+const WITHOUT_TOTAL: &str = "{prefix:>12} {spinner} {bytes:>10} {wide_msg}";
+
+pub struct Progress {
+    /// `None` where there are no bars.
+    screen: Option<MultiProgress>,
+    bars: Mutex<HashMap<u64, ProgressBar>>,
+}
+
+impl Progress {
+    pub fn new(allow_bars: bool) -> Self {
+        let screen = (allow_bars && io::stderr().is_terminal()).then(MultiProgress::new);
+        Self { screen: screen.filter(|screen| !screen.is_hidden()), bars: Mutex::default() }
+    }
+
+    pub fn show(&self, event: Event) {
+        match (event, &self.screen) {
+            (Event::Warning { message, .. }, _) => self.line(format_args!("warning: {message}")),
+            (Event::Waiting { reason, .. }, _) => self.line(format_args!("waiting for {reason}")),
+            (Event::FetchStarted { source, .. }, None) => {
+                self.line(format_args!("fetching {source}"))
+            }
+            (Event::FetchStarted { id, source, .. }, Some(screen)) => {
+                let bar = screen.add(
+                    ProgressBar::no_length()
+                        .with_style(style(WITHOUT_TOTAL))
+                        .with_prefix("fetching")
+                        .with_message(source),
+                );
+                bar.enable_steady_tick(Duration::from_millis(100));
+                self.bars.lock().unwrap().insert(id, bar);
+            }
+            (Event::Progress { id, phase, done, total, .. }, Some(_)) => {
+                if let Some(bar) = self.bars.lock().unwrap().get(&id) {
+                    bar.set_style(style(if total.is_some() { WITH_TOTAL } else { WITHOUT_TOTAL }));
+                    bar.set_prefix(phase);
+                    bar.update(|state| {
+                        state.set_len(total.unwrap_or(done));
+                        state.set_pos(done);
+                    });
+                }
+            }
+            (Event::FetchEnded { id, .. }, Some(screen)) => {
+                if let Some(bar) = self.bars.lock().unwrap().remove(&id) {
+                    bar.finish_and_clear();
+                    screen.remove(&bar);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Writes a whole line at once, above any bars. A closed stderr is no reason to stop.
+    pub fn line(&self, text: impl Display) {
+        let write = || drop(io::stderr().write_all(format!("{text}\n").as_bytes()));
+        self.screen.as_ref().map_or_else(write, |screen| screen.suspend(write));
+    }
+}
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).expect("the template is valid").progress_chars("=> ")
+}

@@ -1,0 +1,53 @@
+//! The getters that are part of the binary.
+
+/// Listed here so that choosing a getter need not load them all.
+pub(super) struct Builtin {
+    pub(super) name: &'static str,
+    pub(super) schemes: &'static [&'static str],
+    /// Whether its manifest asks for `git` credentials, which bring git's URL rewrites with them.
+    pub(super) git: bool,
+    /// Raised when the getter would give another tree for the same key, which retires its old keys.
+    pub(super) format: u32,
+    pub(super) wasm: &'static [u8],
+    pub(super) code: &'static [u8],
+}
+
+macro_rules! builtin {
+    ($name:literal, $schemes:expr, git: $git:literal, format: $format:literal) => {
+        Builtin {
+            name: $name,
+            schemes: &$schemes,
+            git: $git,
+            format: $format,
+            wasm: include_bytes!(concat!("../../builtin/", $name, ".wasm")),
+            code: include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".cwasm")),
+        }
+    };
+}
+
+pub(super) static BUILTIN: [Builtin; 5] = [
+    builtin!("file", ["file"], git: false, format: 1),
+    builtin!("git", ["git", "ssh"], git: true, format: 1),
+    builtin!("http", ["http", "https"], git: false, format: 1),
+    builtin!("oci", ["oci"], git: false, format: 1),
+    builtin!("tfr", ["tfr"], git: false, format: 1),
+];
+
+#[cfg(test)]
+mod tests {
+    use super::BUILTIN;
+    use crate::Policy;
+    use crate::sandbox::Component;
+
+    #[tokio::test]
+    async fn the_list_agrees_with_what_each_getter_says() {
+        for builtin in &BUILTIN {
+            let component =
+                Component::load(builtin.wasm, builtin.code, Policy::default().limits()).unwrap();
+            let manifest = component.describe().await.unwrap();
+            assert_eq!(manifest.name, builtin.name);
+            assert_eq!(manifest.schemes, builtin.schemes);
+            assert_eq!(manifest.credentials.contains(&"git".into()), builtin.git);
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Which getter serves a source.
+
+use std::sync::Arc;
+
+use super::Getter;
+use super::added::Added;
+use super::builtin::BUILTIN;
+use crate::error::{ErrorKind, Result};
+use crate::policy::Limits;
+use crate::source::Source;
+
+/// The getters in force. Of two with one name or scheme, the earlier serves it.
+#[derive(Clone)]
+pub(crate) struct Catalog(Vec<Arc<Getter>>);
+
+impl Catalog {
+    /// The added getters, then the built-in ones that they have not replaced.
+    pub(crate) fn load(limits: Limits) -> Result<Self> {
+        let mut getters = Added::new().list(limits)?;
+        for builtin in &BUILTIN {
+            if !getters.iter().any(|added| added.name == builtin.name) {
+                getters.push(Getter::builtin(builtin, limits));
+            }
+        }
+        Ok(Self(getters.into_iter().map(Arc::new).collect()))
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<Getter>> {
+        self.0.iter()
+    }
+
+    pub(crate) fn serving(&self, source: &Source) -> Result<&Arc<Getter>> {
+        let scheme = source.url().scheme();
+        let found = match source.getter() {
+            Some(name) => self
+                .iter()
+                .find(|getter| getter.name == name)
+                .ok_or_else(|| format!("there is no getter named `{name}`")),
+            None => self
+                .iter()
+                .find(|getter| getter.schemes.iter().any(|own| own == scheme))
+                .ok_or_else(|| format!("no getter serves `{scheme}://`")),
+        };
+        found.map_err(|message| {
+            ErrorKind::Invalid
+                .error(message)
+                .with_help("`cas plugin list` shows the getters, and `cas plugin add` adds one")
+        })
+    }
+
+    /// The other getters whose name or scheme `getter` would take, each with what that is.
+    pub(crate) fn clashes(&self, getter: &Getter) -> impl Iterator<Item = (&Arc<Getter>, String)> {
+        self.iter().filter(|other| other.digest() != getter.digest()).filter_map(|other| {
+            let scheme = other.schemes.iter().find(|scheme| getter.schemes.contains(scheme));
+            let taken = match (other.name == getter.name, scheme) {
+                (true, _) => format!("the name `{}` is taken by another getter", getter.name),
+                (false, Some(scheme)) => {
+                    format!("the scheme `{scheme}` is served by the getter `{}`", other.name)
+                }
+                (false, None) => return None,
+            };
+            Some((other, taken))
+        })
+    }
+
+    /// Puts a getter ahead of the others.
+    pub(crate) fn prefer(&mut self, getter: Arc<Getter>) {
+        self.0.insert(0, getter);
+    }
+}

@@ -1,0 +1,174 @@
+//! One getter, wherever it came from, and the names that the host gives its things.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tokio::sync::OnceCell;
+
+use super::GetterInfo;
+use super::builtin::Builtin;
+use crate::error::{ErrorKind, Result};
+use crate::net::Grant;
+use crate::policy::Limits;
+use crate::sandbox::Component;
+use crate::store::Digest;
+use crate::task;
+
+pub(crate) struct Getter {
+    pub(crate) name: String,
+    pub(super) schemes: Vec<String>,
+    /// Whether git's `insteadOf` rules apply to its sources.
+    pub(crate) follows_git_config: bool,
+    provenance: Provenance,
+    limits: Limits,
+    loaded: OnceCell<Loaded>,
+}
+
+enum Provenance {
+    Builtin(&'static Builtin),
+    /// The user added it, and so has seen what it asks for.
+    Added {
+        digest: Digest,
+        file: PathBuf,
+    },
+    /// It was only named, as by a project.
+    Named {
+        digest: Digest,
+        trusted: bool,
+    },
+}
+
+pub(crate) struct Loaded {
+    pub(crate) component: Component,
+    pub(crate) info: GetterInfo,
+}
+
+impl Getter {
+    pub(super) fn builtin(builtin: &'static Builtin, limits: Limits) -> Self {
+        let schemes = builtin.schemes.iter().map(|&scheme| scheme.into()).collect();
+        Self {
+            name: builtin.name.into(),
+            schemes,
+            follows_git_config: builtin.git,
+            provenance: Provenance::Builtin(builtin),
+            limits,
+            loaded: OnceCell::new(),
+        }
+    }
+
+    pub(super) fn added(info: GetterInfo, digest: Digest, file: PathBuf, limits: Limits) -> Self {
+        Self {
+            follows_git_config: info.wants_git(),
+            name: info.name,
+            schemes: info.schemes,
+            provenance: Provenance::Added { digest, file },
+            limits,
+            loaded: OnceCell::new(),
+        }
+    }
+
+    /// Compiles a component and asks who it is. Unless it is `trusted`, it will get no credentials,
+    /// no pipes and no origin beyond its source's.
+    pub(crate) async fn from_wasm(wasm: Vec<u8>, trusted: bool, limits: Limits) -> Result<Self> {
+        let digest = Digest::of(&wasm);
+        let loaded = Loaded::new(move || Component::load(&wasm, &[], limits), Some(digest)).await?;
+        let GetterInfo { name, schemes, .. } = loaded.info.clone();
+        let follows_git_config = trusted && loaded.info.wants_git();
+        Ok(Self {
+            name,
+            schemes,
+            follows_git_config,
+            provenance: Provenance::Named { digest, trusted },
+            limits,
+            loaded: loaded.into(),
+        })
+    }
+
+    /// Loads it on first use.
+    pub(crate) async fn load(&self) -> Result<&Loaded> {
+        let limits = self.limits;
+        let load = async || match &self.provenance {
+            &Provenance::Builtin(builtin) => {
+                Loaded::new(move || Component::load(builtin.wasm, builtin.code, limits), None).await
+            }
+            Provenance::Added { digest, file } => {
+                let (digest, file) = (*digest, file.clone());
+                Loaded::new(
+                    move || Component::load(&read_pinned(&file, digest)?, &[], limits),
+                    Some(digest),
+                )
+                .await
+            }
+            Provenance::Named { .. } => unreachable!("it is loaded when it is made"),
+        };
+        self.loaded
+            .get_or_try_init(load)
+            .await
+            .map_err(|error| error.context(format_args!("the getter `{}`", self.name)))
+    }
+
+    pub(crate) fn digest(&self) -> Option<Digest> {
+        match self.provenance {
+            Provenance::Builtin(_) => None,
+            Provenance::Added { digest, .. } | Provenance::Named { digest, .. } => Some(digest),
+        }
+    }
+
+    pub(crate) fn is_trusted(&self) -> bool {
+        !matches!(self.provenance, Provenance::Named { trusted: false, .. })
+    }
+
+    /// How a policy names it.
+    pub(crate) fn identity(&self) -> String {
+        self.digest().map_or_else(|| self.name.clone(), |digest| digest.to_string())
+    }
+
+    /// Hashes one of its strings into its own namespace, so that it can name nothing of another's.
+    pub(crate) fn hash(&self, purpose: &str, text: &str) -> Digest {
+        let namespace = match self.provenance {
+            Provenance::Builtin(builtin) => format!("{}/{}", builtin.name, builtin.format),
+            _ => self.identity(),
+        };
+        Digest::of_parts(&[&namespace, purpose, text])
+    }
+
+    /// The store's directory for its state directories.
+    pub(crate) fn state_area(&self) -> &str {
+        if self.digest().is_some() { "plugins" } else { &self.name }
+    }
+}
+
+impl Loaded {
+    async fn new(
+        load: impl FnOnce() -> Result<Component> + Send + 'static,
+        digest: Option<Digest>,
+    ) -> Result<Self> {
+        let component = task::blocking(|_| tracing::info_span!("load").in_scope(load)).await?;
+        let info = GetterInfo::new(component.describe().await?, digest)?;
+        Ok(Self { component, info })
+    }
+
+    pub(crate) fn grant(&self, trusted: bool) -> Result<Arc<Grant>> {
+        let asked = self.info.grant()?;
+        Ok(Arc::new(match trusted {
+            true => asked,
+            false => Grant {
+                origins: Vec::new(),
+                services: Vec::new(),
+                credentials: Vec::new(),
+                trusted,
+                ..asked
+            },
+        }))
+    }
+}
+
+fn read_pinned(file: &std::path::Path, digest: Digest) -> Result<Vec<u8>> {
+    let wasm = fs_err::read(file)?;
+    if Digest::of(&wasm) != digest {
+        let error =
+            ErrorKind::Mismatch.error(format!("{} has changed since it was added", file.display()));
+        return Err(error.with_help("add it again with `cas plugin add`"));
+    }
+    Ok(wasm)
+}

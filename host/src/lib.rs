@@ -1,0 +1,67 @@
+//! Fetches sources into a content-addressed store, and hard-links them into directories.
+//!
+//! A [`Source`] is an address in go-getter's syntax: a git repository, an archive over HTTP, a
+//! module in a registry, an OCI artifact or a local path. A [`Cas`] fetches each once, keeps each
+//! distinct file once, and links it wherever it is wanted. All that speaks a remote protocol or
+//! unpacks remote bytes runs in a WebAssembly sandbox.
+//!
+//! ```
+//! use cas::{Cache, Cas, CheckoutOptions, Event};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let temp = tempfile::tempdir()?;
+//! # let dir = temp.path();
+//! # std::fs::create_dir(dir.join("module"))?;
+//! # std::fs::write(dir.join("module/main.tf"), "variable \"name\" {}")?;
+//! # let address = dir.join("module").display().to_string();
+//! let cas = Cas::builder()
+//!     .store(dir.join("store"))
+//! #   .state_dir(dir.join("state"))
+//!     .on_event(|event| {
+//!         if let Event::Warning { message, .. } = event {
+//!             eprintln!("warning: {message}");
+//!         }
+//!     })
+//!     .build()?;
+//!
+//! let source = address.parse()?;
+//! let first = cas.get(&source, dir.join("dev"), CheckoutOptions::new()).await?;
+//! let second = cas.get(&source, dir.join("prod"), CheckoutOptions::new()).await?;
+//! assert_eq!((first.cache, second.cache), (Cache::Miss, Cache::Hit));
+//! assert_eq!(first.tree, second.tree);
+//! # Ok(()) }
+//! ```
+//!
+//! The default feature `cli` builds the `cas` command; a library user can turn it off.
+
+mod builder;
+mod checkout;
+mod config;
+mod dirs;
+mod error;
+mod event;
+mod files;
+mod getters;
+mod handle;
+mod net;
+mod policy;
+mod project;
+mod resolve;
+mod sandbox;
+mod source;
+mod store;
+mod task;
+mod text;
+mod toml_file;
+
+pub use self::builder::Builder;
+pub use self::checkout::{CheckoutOptions, LinkMode};
+pub use self::error::{Error, ErrorKind, Result};
+pub use self::event::Event;
+pub use self::getters::GetterInfo;
+pub use self::handle::Cas;
+pub use self::policy::Policy;
+pub use self::project::{Drift, Failed, Project, SyncOptions, SyncReport, TargetStatus};
+pub use self::resolve::{Cache, Placed, Probe};
+pub use self::source::Source;
+pub use self::store::Digest;

@@ -1,0 +1,125 @@
+//! `cas.toml`.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::Path;
+
+use serde::de::{self, MapAccess, value::MapAccessDeserializer};
+use serde::{Deserialize, Deserializer};
+use toml::Spanned;
+
+use super::name::TargetName;
+use crate::error::{ErrorKind, Result};
+use crate::source::Source;
+use crate::store::Digest;
+use crate::toml_file::TomlFile;
+
+#[derive(Debug)]
+pub(super) struct Manifest {
+    pub(super) targets: BTreeMap<TargetName, Target>,
+    pub(super) getters: Vec<NamedGetter>,
+}
+
+#[derive(Debug)]
+pub(super) struct Target {
+    pub(super) source: Source,
+    pub(super) mutable: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct NamedGetter {
+    pub(super) name: String,
+    pub(super) source: Source,
+    pub(super) digest: Digest,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    #[serde(default)]
+    sources: BTreeMap<Spanned<String>, SourceEntry>,
+    #[serde(default)]
+    getters: BTreeMap<Spanned<String>, GetterEntry>,
+}
+
+/// An address, or a table with one.
+struct SourceEntry(SourceTable);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SourceTable {
+    source: String,
+    #[serde(default)]
+    mutable: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct GetterEntry {
+    source: String,
+    digest: Digest,
+}
+
+impl Manifest {
+    /// `root` is the file's directory, with no links in its path.
+    pub(super) fn parse(file: &TomlFile, root: &Path) -> Result<Self> {
+        let File { sources, getters } = file.parse()?;
+        let mut targets = BTreeMap::new();
+        let mut places = Vec::new();
+        for (key, SourceEntry(SourceTable { source, mutable })) in sources {
+            let at_key = |error| file.at(key.span(), error);
+            let name = TargetName::parse(key.get_ref()).map_err(at_key)?;
+            places.push((name.locate(root).map_err(at_key)?, key.clone()));
+            targets.insert(
+                name,
+                Target { source: Source::parse_in(&source, root).map_err(at_key)?, mutable },
+            );
+        }
+
+        places.sort();
+        if let Some([(_, outer), (_, inner)]) =
+            places.array_windows().find(|[(outer, _), (inner, _)]| inner.starts_with(outer))
+        {
+            let message = format!(
+                "the target `{inner}` overlaps `{outer}` on line {}",
+                file.line(outer.span())
+            );
+            return Err(file.at(
+                inner.span(),
+                ErrorKind::Invalid
+                    .error(message)
+                    .with_help("give each source a directory of its own"),
+            ));
+        }
+
+        let getters = getters.into_iter().map(|(name, GetterEntry { source, digest })| {
+            let source =
+                Source::parse_in(&source, root).map_err(|error| file.at(name.span(), error))?;
+            Ok(NamedGetter { name: name.into_inner(), source, digest })
+        });
+        Ok(Self { targets, getters: getters.collect::<Result<_>>()? })
+    }
+}
+
+/// By hand, because an untagged enum would not name a misspelt key.
+impl<'de> Deserialize<'de> for SourceEntry {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Visitor;
+        impl<'de> de::Visitor<'de> for Visitor {
+            type Value = SourceTable;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("an address, or a table with `source`")
+            }
+
+            fn visit_str<E>(self, source: &str) -> Result<SourceTable, E> {
+                Ok(SourceTable { source: source.to_owned(), mutable: false })
+            }
+
+            fn visit_map<M: MapAccess<'de>>(self, map: M) -> Result<SourceTable, M::Error> {
+                SourceTable::deserialize(MapAccessDeserializer::new(map))
+            }
+        }
+        deserializer.deserialize_any(Visitor).map(Self)
+    }
+}

@@ -1,0 +1,68 @@
+//! Projects: many targets in `cas.toml`, pinned by `cas.lock`.
+
+mod getters;
+mod lock;
+mod manifest;
+mod name;
+mod status;
+mod sync;
+
+use std::path::{Path, PathBuf};
+
+use self::lock::LockFile;
+use self::manifest::Manifest;
+use self::name::TargetName;
+pub use self::status::{Drift, TargetStatus};
+pub use self::sync::{Failed, SyncOptions, SyncReport};
+use crate::Cas;
+use crate::error::{ErrorKind, Result};
+use crate::files;
+use crate::toml_file::TomlFile;
+
+const MANIFEST_FILE: &str = "cas.toml";
+const LOCK_FILE: &str = "cas.lock";
+
+/// A directory with a `cas.toml`, read and checked.
+#[derive(Debug)]
+pub struct Project {
+    root: PathBuf,
+    manifest: Manifest,
+}
+
+impl Project {
+    /// Reads the `cas.toml` in `directory`, or else in the nearest directory above it that has one.
+    pub fn find(directory: impl AsRef<Path>) -> Result<Self> {
+        let start = files::canonical(directory.as_ref());
+        let root = start.ancestors().find(|root| root.join(MANIFEST_FILE).exists()).ok_or_else(|| {
+            ErrorKind::Invalid
+                .error(format!("there is no {MANIFEST_FILE} in {} or above it", start.display()))
+                .with_help("write one such as:\n  [sources]\n  \"vendor/vpc\" = \"github.com/org/vpc?ref=v1.0.0\"")
+        })?;
+        let manifest = Manifest::parse(&TomlFile::read(&root.join(MANIFEST_FILE))?, root)?;
+        Ok(Self { root: root.to_owned(), manifest })
+    }
+
+    /// The directory that holds `cas.toml`, to which targets are relative.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    fn lock_path(&self) -> PathBuf {
+        self.root.join(LOCK_FILE)
+    }
+
+    /// The targets that the manifest no longer has: those in the lock file, and those that were
+    /// synced here before someone else took them out of both.
+    fn dropped(&self, cas: &Cas, lock: &LockFile) -> Vec<TargetName> {
+        let synced = cas.0.records.project_targets(&self.root);
+        let mut names: Vec<_> = synced
+            .iter()
+            .flat_map(|name| TargetName::parse(name))
+            .chain(lock.targets.keys().cloned())
+            .collect();
+        names.retain(|name| !self.manifest.targets.contains_key(name));
+        names.sort();
+        names.dedup();
+        names
+    }
+}

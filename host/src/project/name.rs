@@ -1,0 +1,90 @@
+//! The name of a target within a project.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
+
+use super::{LOCK_FILE, MANIFEST_FILE};
+use crate::error::{Error, ErrorKind, Result};
+use crate::store::is_dot_git;
+use crate::{files, text};
+
+/// A relative path beneath the project, in one spelling: `./x/` is `x`, and accents are composed.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub(super) struct TargetName(String);
+
+impl TargetName {
+    pub(super) fn parse(typed: &str) -> Result<Self> {
+        let invalid = |why: &str| {
+            ErrorKind::Invalid.error(format!("the target `{}` {why}", text::printable(typed)))
+        };
+        let composed: String = typed.trim().nfc().collect();
+        if composed.contains('\\') {
+            return Err(invalid("has a backslash").with_help("put `/` between names"));
+        }
+        if text::printable(&composed) != composed {
+            return Err(invalid("has a control character")
+                .with_help("put `/` between names; in TOML, `\\` starts an escape"));
+        }
+        let mut names = Vec::new();
+        for name in composed.split('/') {
+            match name {
+                "" if composed.starts_with('/') => return Err(outside(typed)),
+                "" | "." => {}
+                ".." => drop(names.pop().ok_or_else(|| outside(typed))?),
+                _ if is_dot_git(name.as_bytes()) => return Err(invalid("is in a .git directory")),
+                _ => names.push(name),
+            }
+        }
+        match names.first() {
+            None => Err(invalid("is the project itself").with_help("name a directory in it")),
+            Some(&"~") => Err(outside(typed)),
+            Some(&(MANIFEST_FILE | LOCK_FILE)) => Err(invalid("is one of the project's own files")),
+            Some(_) => Ok(Self(names.join("/"))),
+        }
+    }
+
+    /// Where it really is. A symlink on the way may not take it out of the project, or into `.git`.
+    pub(super) fn locate(&self, root: &Path) -> Result<PathBuf> {
+        let path = files::canonical(&root.join(&self.0));
+        match path.strip_prefix(root).ok().and_then(Path::to_str).map(Self::parse) {
+            Some(Ok(_)) => Ok(path),
+            _ => Err(outside(&self.0)),
+        }
+    }
+}
+
+fn outside(target: &str) -> Error {
+    ErrorKind::Invalid
+        .error(format!("the target `{target}` is outside the project"))
+        .with_help(format!("targets are relative to {MANIFEST_FILE} and stay beneath it"))
+}
+
+impl AsRef<Path> for TargetName {
+    fn as_ref(&self) -> &Path {
+        self.0.as_ref()
+    }
+}
+
+impl TryFrom<String> for TargetName {
+    type Error = Error;
+
+    fn try_from(typed: String) -> Result<Self> {
+        Self::parse(&typed)
+    }
+}
+
+impl From<TargetName> for String {
+    fn from(name: TargetName) -> Self {
+        name.0
+    }
+}
+
+impl fmt::Display for TargetName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}

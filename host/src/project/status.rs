@@ -1,0 +1,86 @@
+//! Which targets a sync would change.
+
+use std::path::PathBuf;
+
+use futures::TryStreamExt;
+use futures::stream::FuturesOrdered;
+use serde::Serialize;
+
+use super::Project;
+use super::lock::LockFile;
+use super::name::TargetName;
+use crate::Cas;
+use crate::checkout::CheckoutOptions;
+use crate::error::Result;
+use crate::resolve::{Freshness, Run};
+use crate::store::Digest;
+
+/// A target that is not as the lock file has it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct TargetStatus {
+    /// The target, relative to the project.
+    pub dest: PathBuf,
+    /// How it differs.
+    pub status: Drift,
+    /// For [`Drift::Changed`], the paths in it that are missing or differ, where those are known.
+    pub paths: Vec<String>,
+}
+
+/// How a target differs from the lock file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Drift {
+    /// The lock file has no entry for its source.
+    Unlocked,
+    /// Its directory does not exist.
+    Missing,
+    /// It does not hold the locked tree. Files that are not the tree's do not count.
+    Changed,
+    /// The manifest no longer has it.
+    Dropped,
+}
+
+impl Cas {
+    /// The targets that are not as the lock file has them. It changes nothing and needs no network.
+    pub async fn status(&self, project: &Project) -> Result<Vec<TargetStatus>> {
+        let lock = LockFile::read(&project.lock_path())?;
+        let run = Run::start(self, Freshness::Offline).await?;
+        let checks = project.manifest.targets.iter().map(|(name, target)| {
+            let pin = lock.targets.get(name).and_then(|locked| locked.pin_for(&target.source));
+            check(&run, project, name, pin.map(|pin| pin.tree))
+        });
+        let checked: Vec<_> = checks.collect::<FuturesOrdered<_>>().try_collect().await?;
+        let dropped = project
+            .dropped(self, &lock)
+            .into_iter()
+            .map(|name| status(&name, Drift::Dropped, Vec::new()));
+        Ok(checked.into_iter().flatten().chain(dropped).collect())
+    }
+}
+
+async fn check(
+    run: &Run,
+    project: &Project,
+    name: &TargetName,
+    locked: Option<Digest>,
+) -> Result<Option<TargetStatus>> {
+    let dest = project.root.join(name);
+    let drift = |drift| Ok(Some(status(name, drift, Vec::new())));
+    let Some(digest) = locked else { return drift(Drift::Unlocked) };
+    if !dest.exists() {
+        return drift(Drift::Missing);
+    }
+    match run
+        .checkout(CheckoutOptions::new(), move |checkout| checkout.compare(&dest, digest))
+        .await?
+    {
+        Some(paths) if paths.is_empty() => Ok(None),
+        paths => Ok(Some(status(name, Drift::Changed, paths.unwrap_or_default()))),
+    }
+}
+
+fn status(name: &TargetName, status: Drift, paths: Vec<String>) -> TargetStatus {
+    TargetStatus { dest: name.as_ref().into(), status, paths }
+}

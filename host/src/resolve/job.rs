@@ -1,0 +1,115 @@
+//! One source's place in a request, which bounds how far redirects and nesting can go.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use super::Ticket;
+use crate::error::{ErrorKind, Result};
+use crate::source::Source;
+use crate::store::{Hop, TreePath};
+
+const MOST_REDIRECTS: usize = 10;
+const DEEPEST_NESTING: usize = 16;
+/// Depth alone would still let a few small repositories ask for billions.
+const MOST_SOURCES: usize = 4096;
+
+#[derive(Clone)]
+pub(crate) struct Job {
+    pub(super) source: Source,
+    /// Count a tree as stored only if all of its blobs are.
+    pub(super) verify: bool,
+    /// False beneath a getter that was denied credentials, which may not get them by delegating.
+    pub(super) trusted: bool,
+    /// Whether a digest will judge the result, as a lock file's does.
+    pub(super) is_judged: bool,
+    /// Where it is mounted in the whole source.
+    at: String,
+    redirects: usize,
+    depth: usize,
+    /// The identities of the sources that led here.
+    ancestors: Vec<String>,
+    sources: Arc<AtomicUsize>,
+    locked: Arc<[Hop]>,
+}
+
+impl Job {
+    /// `locked` is the trail in a lock file, or empty.
+    pub(crate) fn new(source: Source, locked: &[Hop], verify: bool) -> Self {
+        let (at, ancestors, sources) = Default::default();
+        Self {
+            source,
+            verify,
+            trusted: true,
+            is_judged: !locked.is_empty(),
+            at,
+            redirects: 0,
+            depth: 0,
+            ancestors,
+            sources,
+            locked: locked.into(),
+        }
+    }
+
+    /// For a caller that will compare the content with a digest of its own.
+    pub(crate) fn pinned_by_digest(source: Source) -> Self {
+        Self { is_judged: true, ..Self::new(source, &[], true) }
+    }
+
+    /// What the lock file has for this step. It is found by position, as a redirect may now lead to
+    /// another address for the same content.
+    pub(super) fn locked_hop(&self, getter: &str) -> Option<&Hop> {
+        self.locked
+            .iter()
+            .filter(|hop| hop.at == self.at)
+            .nth(self.redirects)
+            .filter(|hop| hop.getter == getter)
+    }
+
+    pub(super) fn hop(&self, getter: &str, revision: Option<String>) -> Hop {
+        Hop {
+            at: self.at.clone(),
+            source: self.source.without_subdir().to_string(),
+            getter: getter.to_owned(),
+            revision,
+        }
+    }
+
+    pub(super) fn redirected(&self, ticket: &Ticket, source: Source) -> Result<Self> {
+        if self.redirects == MOST_REDIRECTS {
+            return Err(
+                ErrorKind::Refused.error(format!("it redirects more than {MOST_REDIRECTS} times"))
+            );
+        }
+        Ok(Self { redirects: self.redirects + 1, ..self.next(ticket, source)? })
+    }
+
+    pub(super) fn nested(&self, ticket: &Ticket, path: &TreePath, source: Source) -> Result<Self> {
+        if self.depth == DEEPEST_NESTING {
+            return Err(ErrorKind::Refused
+                .error(format!("sources are nested more than {DEEPEST_NESTING} deep")));
+        }
+        let at = if self.at.is_empty() { path.to_string() } else { format!("{}/{path}", self.at) };
+        Ok(Self { at, redirects: 0, depth: self.depth + 1, ..self.next(ticket, source)? })
+    }
+
+    fn next(&self, ticket: &Ticket, source: Source) -> Result<Self> {
+        let mut ancestors = self.ancestors.clone();
+        ancestors.push(self.source.identity());
+        if ancestors.contains(&source.identity()) {
+            return Err(ErrorKind::Refused.error(format!("it leads back to {source}, in a cycle")));
+        }
+        if self.sources.fetch_add(1, Relaxed) >= MOST_SOURCES {
+            return Err(
+                ErrorKind::Refused.error(format!("it is made of more than {MOST_SOURCES} sources"))
+            );
+        }
+        if !ticket.trusted && source.origin() != self.source.origin() {
+            return Err(ErrorKind::Refused
+                .error(format!(
+                    "it leads to {source}, on another origin, through a getter that was not added"
+                ))
+                .with_help("if you trust that getter, add it with `cas plugin add`"));
+        }
+        Ok(Self { source, trusted: ticket.trusted, ancestors, ..self.clone() })
+    }
+}

@@ -1,0 +1,74 @@
+//! What the requests of one command share.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::time::SystemTime;
+
+use tokio::sync::Semaphore;
+
+use super::Resolved;
+use super::probe::ProbeId;
+use super::shared::Memo;
+use super::target::{Chosen, ChosenId, ResolvedId};
+use crate::Cas;
+use crate::error::Result;
+use crate::getters::Catalog;
+use crate::sandbox::Answer;
+use crate::store::{Access, Key, Request, Store};
+
+/// How far a run trusts what is on record.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Freshness {
+    /// Probe every time.
+    Refresh,
+    /// Take records that are fresh enough.
+    Normal,
+    /// Take records of any age, and connect to nothing.
+    Offline,
+}
+
+/// One `get` or `sync`. It asks each distinct question once, however many targets depend on it.
+pub(crate) struct Run {
+    pub(crate) cas: Cas,
+    pub(crate) store: Store,
+    pub(crate) catalog: Catalog,
+    /// The targets, which are left out of local directories that contain them.
+    pub(crate) targets: HashSet<PathBuf>,
+    /// The keys and recorded probes that answered, for an export to take along.
+    pub(crate) consulted: Mutex<Vec<(Request, Option<Key>)>>,
+    pub(super) freshness: Freshness,
+    pub(super) started: SystemTime,
+    pub(super) answers: Memo<ProbeId, Result<Answer>>,
+    pub(super) resolved: Memo<ResolvedId, Result<Resolved>>,
+    pub(super) chosen: Memo<ChosenId, Result<Chosen>>,
+    /// Two pools, so that targets waiting for one slow source hold up no other.
+    pub(super) resolving: Semaphore,
+    pub(super) placing: Semaphore,
+}
+
+impl Run {
+    /// Offline mode overrides `freshness`, and so does the handle's own wish to refresh.
+    pub(crate) async fn start(cas: &Cas, freshness: Freshness) -> Result<Self> {
+        let settings = &cas.0.settings;
+        let freshness = match freshness {
+            _ if settings.offline => Freshness::Offline,
+            Freshness::Normal if settings.refresh => Freshness::Refresh,
+            asked => asked,
+        };
+        Ok(Self {
+            cas: cas.clone(),
+            store: cas.open_store(Access::Shared).await?,
+            catalog: cas.catalog()?,
+            targets: HashSet::new(),
+            consulted: Mutex::default(),
+            freshness,
+            started: SystemTime::now(),
+            answers: Memo::default(),
+            resolved: Memo::default(),
+            chosen: Memo::default(),
+            resolving: Semaphore::new(settings.jobs.get()),
+            placing: Semaphore::new(settings.jobs.get()),
+        })
+    }
+}

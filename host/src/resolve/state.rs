@@ -1,0 +1,100 @@
+//! A getter's state directory for one remote, and the lock that guards it.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, Weak};
+
+use tempfile::TempDir;
+use tokio::sync::{Mutex as Turns, OwnedMutexGuard};
+
+use super::admit::Ticket;
+use crate::error::{Doing, Result};
+use crate::files;
+use crate::store::{self, Access, Area, Digest, Lock, Store};
+
+/// Fetches in one process queue here, so that only another process can use up the lock's time-out.
+#[derive(Default)]
+pub(super) struct RemoteLocks(Mutex<HashMap<Digest, Weak<Turns<()>>>>);
+
+pub(super) enum StateDir {
+    Kept { path: PathBuf, _lock: Lock, _turn: OwnedMutexGuard<()> },
+    Temporary(TempDir),
+}
+
+impl RemoteLocks {
+    async fn turn(&self, remote: Digest) -> OwnedMutexGuard<()> {
+        let turns = {
+            let mut remotes = self.0.lock().unwrap();
+            remotes.retain(|_, turns| turns.strong_count() > 0);
+            let turns = remotes.get(&remote).and_then(Weak::upgrade).unwrap_or_default();
+            remotes.insert(remote, Arc::downgrade(&turns));
+            turns
+        };
+        turns.lock_owned().await
+    }
+}
+
+impl StateDir {
+    /// Takes the remote's lock. If that takes too long, warns and does without.
+    pub(super) async fn acquire(
+        locks: &RemoteLocks,
+        store: &Store,
+        ticket: &Ticket,
+    ) -> Result<Self> {
+        let (events, timeout) = (&ticket.cas.0.events, ticket.cas.0.settings.lock_timeout);
+        let (turn, location) = (locks.turn(ticket.remote).await, ticket.source.location());
+        let on_wait =
+            || events.waiting(format_args!("another process that is fetching {location}"));
+        let lock_file = store.path(Area::Locks, ticket.remote);
+        let Ok(lock) =
+            tokio::time::timeout(timeout, Lock::acquire(&lock_file, Access::Exclusive, on_wait))
+                .await
+        else {
+            let timeout = humantime::format_duration(timeout);
+            events.warn(format_args!("{location} is still locked after {timeout} (--lock-timeout); fetching in a temporary directory"));
+            return Self::temporary(store);
+        };
+        let lock = lock.map_err(|error| {
+            error.with_help("a source that the store lacks needs a writable store; see --store")
+        })?;
+        let path = store.state(ticket.getter.state_area(), ticket.remote);
+        if !path.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+            files::remove(&path)?;
+            fs_err::create_dir_all(&path)?;
+        }
+        store::touch(&path);
+        Ok(Self::Kept { path, _lock: lock, _turn: turn })
+    }
+
+    pub(super) fn temporary(store: &Store) -> Result<Self> {
+        let scratch = store.scratch();
+        fs_err::create_dir_all(&scratch)?;
+        TempDir::new_in(&scratch)
+            .map(Self::Temporary)
+            .doing(|| format!("write to {}", scratch.display()))
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        match self {
+            Self::Kept { path, .. } => path,
+            Self::Temporary(directory) => directory.path(),
+        }
+    }
+
+    /// A handle that keeps the directory locked, or in being, for as long as it lives.
+    pub(super) fn lease(this: &Arc<Self>) -> impl AsRef<Path> + use<> {
+        struct Lease(Arc<StateDir>);
+        impl AsRef<Path> for Lease {
+            fn as_ref(&self) -> &Path {
+                self.0.path()
+            }
+        }
+        Lease(this.clone())
+    }
+
+    /// Puts a directory that worked in place of this one, so that its damage does not return.
+    pub(super) fn replace_with(&self, fresh: &Self) -> Result<()> {
+        files::remove(self.path())?;
+        Ok(fs_err::rename(fresh.path(), self.path())?)
+    }
+}

@@ -1,0 +1,73 @@
+//! Native code for a component: built in, cached, or compiled now.
+//!
+//! The cache is the user's own and lies outside the store, because stores are shared and restored
+//! from CI caches, and whoever can write native code is not held by the sandbox.
+
+#![allow(unsafe_code)]
+
+use std::fs::DirBuilder;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use wasmtime::component::Component;
+
+use super::engine::ENGINE;
+use crate::error::{ErrorKind, Result};
+use crate::store::Digest;
+use crate::{dirs, files};
+
+/// `precompiled` must be the build script's output, or empty.
+pub(super) fn load(wasm: &[u8], precompiled: &'static [u8]) -> Result<Component> {
+    // SAFETY: these bytes are wasmtime's own output, and part of this binary.
+    if let Ok(component) = unsafe { Component::deserialize(&ENGINE, precompiled) } {
+        return Ok(component);
+    }
+    let cached = cache_path(wasm);
+    if let Some(path) = &cached
+        // SAFETY: only this user can write to the directory, and `save` puts only whole files there.
+        && let Ok(component) = unsafe { Component::deserialize_file(&ENGINE, path) }
+    {
+        return Ok(component);
+    }
+    let component = tracing::info_span!("compile")
+        .in_scope(|| Component::new(&ENGINE, wasm))
+        .map_err(|cause| {
+            let cause = cause.root_cause().to_string();
+            ErrorKind::Invalid
+                .error(format!(
+                    "it is not a WebAssembly component: {}",
+                    cause.lines().next().unwrap_or_default()
+                ))
+                .with_help("build it for WASI 0.2, as with `cargo build --target wasm32-wasip2`")
+        })?;
+    if let Some(Err(error)) = cached.map(|path| save(&component, &path)) {
+        tracing::debug!(%error, "the compiled code is not cached");
+    }
+    Ok(component)
+}
+
+/// `None` if there is no directory that only this user can write to.
+fn cache_path(wasm: &[u8]) -> Option<PathBuf> {
+    let directory = dirs::cache()?.join("code");
+    std::fs::create_dir_all(directory.parent()?).ok()?;
+    DirBuilder::new().recursive(true).mode(0o700).create(&directory).ok()?;
+    let found = directory.metadata().ok()?;
+    let is_private =
+        found.uid() == rustix::process::geteuid().as_raw() && found.mode() & 0o077 == 0;
+
+    let mut engine = DefaultHasher::new();
+    ENGINE.precompile_compatibility_hash().hash(&mut engine);
+    is_private
+        .then(|| directory.join(format!("{}-{:016x}", Digest::of(wasm).hex(), engine.finish())))
+}
+
+/// Synced before it is named, since nothing could tell torn code from whole.
+fn save(component: &Component, path: &Path) -> io::Result<()> {
+    let mut file = files::draft(path)?;
+    file.write_all(&component.serialize().map_err(io::Error::other)?)?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    Ok(())
+}

@@ -1,0 +1,58 @@
+//! The process's one engine, and the clock that interrupts its guests.
+
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::thread::{self, Thread};
+use std::time::Duration;
+
+use wasmtime::Engine;
+use wasmtime::component::{HasSelf, Linker};
+
+use super::bindings::GetterPlugin;
+use super::instance::State;
+
+/// How long a guest may compute before the host looks at its time and its caller again.
+const TICK: Duration = Duration::from_millis(20);
+
+pub(super) static ENGINE: LazyLock<Engine> =
+    LazyLock::new(|| Engine::new(&super::config::config()).expect("the settings are valid"));
+
+/// All of WASI is linked, sockets too, since Python's runtime imports it all. Its use is denied.
+pub(super) static LINKER: LazyLock<Linker<State>> = LazyLock::new(|| {
+    let mut linker = Linker::new(&ENGINE);
+    wasmtime_wasi::p2::add_to_linker_async(&mut linker)
+        .and_then(|()| wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker))
+        .and_then(|()| GetterPlugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state))
+        .expect("no interface is linked twice");
+    linker
+});
+
+static RUNNING: AtomicUsize = AtomicUsize::new(0);
+
+static CLOCK: LazyLock<Thread> = LazyLock::new(|| {
+    let run = || loop {
+        while RUNNING.load(SeqCst) == 0 {
+            thread::park();
+        }
+        thread::sleep(TICK);
+        ENGINE.increment_epoch();
+    };
+    thread::spawn(run).thread().clone()
+});
+
+/// The clock runs while one of these exists.
+pub(super) struct Ticking(());
+
+impl Ticking {
+    pub(super) fn start() -> Self {
+        RUNNING.fetch_add(1, SeqCst);
+        CLOCK.unpark();
+        Self(())
+    }
+}
+
+impl Drop for Ticking {
+    fn drop(&mut self) {
+        RUNNING.fetch_sub(1, SeqCst);
+    }
+}

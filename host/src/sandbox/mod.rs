@@ -1,0 +1,193 @@
+//! Running getters: wasmtime, and the host side of each WIT import.
+
+mod bindings;
+mod code;
+mod config;
+mod engine;
+mod http;
+mod instance;
+mod pipe;
+mod report;
+mod sink;
+mod verdict;
+
+use std::path::Path;
+
+use url::Url;
+
+pub(crate) use self::bindings::cas::getter::types::{Answer, Keys, Redirect, Revision};
+pub(crate) use self::bindings::exports::cas::getter::plugin::Manifest;
+use self::bindings::{GetterPluginPre, types};
+use self::instance::{Rights, State, run};
+pub(crate) use self::report::Reporter;
+pub(crate) use self::verdict::{Blame, Failure};
+use crate::error::{Error, ErrorKind, Result};
+use crate::net::Session;
+use crate::policy::Limits;
+use crate::store::{Intake, Store, Tree};
+use crate::{task, text};
+
+const LONGEST_REVISION: usize = 1024;
+
+/// A compiled getter that fits the interface. Cloning it is cheap.
+#[derive(Clone)]
+pub(crate) struct Component {
+    pre: GetterPluginPre<State>,
+    limits: Limits,
+}
+
+/// What `probe` and `fetch` have in common.
+pub(crate) struct Call {
+    pub(crate) url: Url,
+    /// `last` for `probe`, and the one that is wanted for `fetch`.
+    pub(crate) revision: Option<Revision>,
+    /// 0 for all history.
+    pub(crate) clone_depth: u32,
+    pub(crate) session: Session,
+    pub(crate) reporter: Reporter,
+}
+
+/// What a fetch gave.
+pub(crate) enum Fetched {
+    Listing(Tree, Option<Revision>),
+    Redirect(Redirect),
+}
+
+impl Component {
+    /// Blocks, for seconds if the code has to be compiled.
+    pub(crate) fn load(wasm: &[u8], precompiled: &'static [u8], limits: Limits) -> Result<Self> {
+        let component = code::load(wasm, precompiled)?;
+        let pre = engine::LINKER
+            .instantiate_pre(&component)
+            .and_then(GetterPluginPre::new)
+            .map_err(|cause| {
+                ErrorKind::Invalid
+                    .error(format!(
+                        "it does not fit the getter interface: {}",
+                        bindings::guest_text(&format!("{cause:#}"))
+                    ))
+                    .with_help("build it against the world `getter-plugin` of `cas:getter@0.1.0`")
+            })?;
+        Ok(Self { pre, limits })
+    }
+
+    pub(crate) async fn describe(&self) -> Result<Manifest> {
+        let Self { pre, limits } = self.clone();
+        let described = task::blocking(move |cancel| {
+            run(&pre, Rights::default(), limits, cancel, async |guest, store| {
+                guest.cas_getter_plugin().call_describe(store).await.map(Ok)
+            })
+        });
+        Ok(described.await?.0)
+    }
+
+    pub(crate) async fn key(&self, url: &Url, revision: Option<&Revision>) -> Result<Keys> {
+        let Self { pre, limits } = self.clone();
+        let source = types::Source { url: url.to_string(), settings: Vec::new() };
+        // The hint is never stored, so no name may depend on it.
+        let revision = revision.map(|revision| Revision {
+            id: revision.id.clone(),
+            hint: Vec::new(),
+            ..*revision
+        });
+        let keyed = task::blocking(move |cancel| {
+            let _span = tracing::info_span!("key").entered();
+            run(&pre, Rights::default(), limits, cancel, async |guest, store| {
+                guest.cas_getter_getter().call_key(store, &source, revision.as_ref()).await
+            })
+        });
+        Ok(keyed.await?.0)
+    }
+
+    pub(crate) async fn probe(&self, call: Call) -> Result<Answer> {
+        let Self { pre, limits } = self.clone();
+        let source = call.source(limits);
+        let rights =
+            Rights { session: Some(call.session), reporter: call.reporter, ..Rights::default() };
+        let probed = task::blocking(move |cancel| {
+            let _span = tracing::info_span!("probe").entered();
+            run(&pre, rights, limits, cancel, async |guest, store| {
+                guest.cas_getter_getter().call_probe(store, &source, call.revision.as_ref()).await
+            })
+        });
+        checked(probed.await?.0)
+    }
+
+    /// Stores the listing and its blobs. `state_dir` is held until the guest has really stopped,
+    /// which for a cancelled call is after this future is gone.
+    pub(crate) async fn fetch(
+        &self,
+        call: Call,
+        into: &Store,
+        state_dir: impl AsRef<Path> + Send + 'static,
+    ) -> Result<Fetched, Failure> {
+        let Self { pre, limits } = self.clone();
+        let source = call.source(limits);
+        let intake = Some(Intake::new(into, limits));
+        task::blocking(move |cancel| {
+            let _span = tracing::info_span!("fetch").entered();
+            let state = Some(state_dir.as_ref().to_owned());
+            let rights = Rights {
+                session: Some(call.session),
+                intake,
+                state_dir: state,
+                reporter: call.reporter,
+            };
+            let (answer, intake) = run(&pre, rights, limits, cancel, async |guest, store| {
+                guest.cas_getter_getter().call_fetch(store, &source, call.revision.as_ref()).await
+            })?;
+            let revision = match checked(answer)? {
+                Answer::Redirect(redirect) => return Ok(Fetched::Redirect(redirect)),
+                Answer::Revision(revision) => Some(revision),
+                Answer::Unknown => None,
+            };
+            let _span = tracing::info_span!("commit").entered();
+            Ok(Fetched::Listing(intake.expect("a fetch has an intake").commit()?.0, revision))
+        })
+        .await
+    }
+}
+
+impl Call {
+    fn source(&self, limits: Limits) -> types::Source {
+        let settings = [
+            ("clone-depth", self.clone_depth.into()),
+            ("max-bytes", limits.bytes),
+            ("max-files", limits.files),
+            ("max-depth", limits.depth),
+        ];
+        types::Source {
+            url: self.url.to_string(),
+            settings: settings
+                .map(|(name, value): (_, u64)| (name.into(), value.to_string()))
+                .into(),
+        }
+    }
+}
+
+impl Answer {
+    pub(crate) fn revision(&self) -> Option<&Revision> {
+        match self {
+            Self::Revision(revision) => Some(revision),
+            Self::Redirect(redirect) => redirect.revision.as_ref(),
+            Self::Unknown => None,
+        }
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        failure.error
+    }
+}
+
+/// A revision goes to terminals and lock files as it is, so it must be fit for them.
+fn checked(answer: Answer) -> Result<Answer> {
+    match answer.revision() {
+        Some(Revision { id, .. }) if id.len() > LONGEST_REVISION || text::printable(id) != *id => {
+            Err(ErrorKind::Refused
+                .error("the getter gave a revision that is too long or holds control characters"))
+        }
+        _ => Ok(answer),
+    }
+}

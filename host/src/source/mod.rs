@@ -1,0 +1,275 @@
+//! Source addresses, in go-getter's syntax. Secrets are split off as an address is parsed.
+
+mod forge;
+mod origin;
+mod parse;
+mod subdir;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
+use secrecy::{ExposeSecret, SecretSlice, SecretString};
+use url::Url;
+
+pub(crate) use self::origin::Origin;
+pub(crate) use self::subdir::Subdir;
+use crate::error::{Doing, Error, ErrorKind, Result};
+use crate::text;
+
+/// What cannot stand for itself in a query parameter.
+const PARAMETER: &AsciiSet = &CONTROLS.add(b' ').add(b'#').add(b'%').add(b'&').add(b'+').add(b'=');
+
+/// Where something comes from: a parsed address such as `github.com/org/repo//dir?ref=v1.2.3`.
+///
+/// It prints in canonical form, without its secrets.
+///
+/// ```
+/// let source: cas::Source = "git::https://me:token@example.com/vpc.git//modules?ref=v5".parse()?;
+/// assert_eq!(source.to_string(), "git::https://example.com/vpc.git//modules?ref=v5");
+/// # Ok::<(), cas::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Source {
+    getter: Option<String>,
+    url: Url,
+    form: Form,
+    subdir: Option<Subdir>,
+    ssh_user: Option<String>,
+    login: Option<Login>,
+    ssh_key: Option<SecretSlice<u8>>,
+}
+
+/// How the location was written, where a URL cannot say the same.
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Form {
+    Url,
+    /// `host:path`, whose path is relative to the remote user's home unless it starts with `/`.
+    Scp,
+    /// A local path as typed, which keeps this machine's directories out of a lock file.
+    Path(String),
+}
+
+/// The login in an address. The user name is a secret too, since it is often a token.
+#[derive(Clone, Debug)]
+pub(crate) struct Login {
+    pub(crate) user: SecretString,
+    pub(crate) password: Option<SecretString>,
+}
+
+impl Source {
+    /// Parses an address, taking a relative path to start at the absolute directory `base`.
+    pub(crate) fn parse_in(address: &str, base: &Path) -> Result<Self> {
+        parse::address(address, base)
+    }
+
+    /// The getter that the address asks for, by a prefix or by its shape.
+    pub(crate) fn getter(&self) -> Option<&str> {
+        self.getter.as_deref()
+    }
+
+    /// What a getter sees: no login, `sshkey` or subdirectory. Its query may be signed.
+    pub(crate) fn url(&self) -> &Url {
+        &self.url
+    }
+
+    pub(crate) fn subdir(&self) -> Option<&Subdir> {
+        self.subdir.as_ref()
+    }
+
+    pub(crate) fn login(&self) -> Option<&Login> {
+        self.login.as_ref()
+    }
+
+    pub(crate) fn ssh_user(&self) -> Option<&str> {
+        self.ssh_user.as_deref()
+    }
+
+    /// The private key from `sshkey=`, decoded.
+    pub(crate) fn ssh_key(&self) -> Option<&SecretSlice<u8>> {
+        self.ssh_key.as_ref()
+    }
+
+    /// Whether it was written `host:path`. That path is the URL's without its first `/`.
+    pub(crate) fn is_scp(&self) -> bool {
+        self.form == Form::Scp
+    }
+
+    pub(crate) fn is_local(&self) -> bool {
+        self.url.scheme() == "file"
+    }
+
+    /// Whether it is a plain local file or directory, which has no revisions.
+    pub(crate) fn is_working_copy(&self) -> bool {
+        self.is_local() && self.getter.is_none()
+    }
+
+    pub(crate) fn local_path(&self) -> Option<PathBuf> {
+        self.is_local().then(|| self.url.to_file_path().ok())?
+    }
+
+    /// The origin to which the source's credentials belong; `None` if it has no host.
+    pub(crate) fn origin(&self) -> Option<Origin> {
+        Origin::of(&self.url)
+    }
+
+    /// The URL or `user@host:path` with no query and no secret, as git would be given it.
+    pub(crate) fn location(&self) -> String {
+        let user = self.ssh_user.as_ref().map(|user| format!("{user}@")).unwrap_or_default();
+        let (scheme, authority, path) = (self.url.scheme(), self.url.authority(), self.url.path());
+        match self.form {
+            Form::Scp => {
+                format!("{user}{authority}:{}", percent_decode_str(&path[1..]).decode_utf8_lossy())
+            }
+            Form::Url | Form::Path(_) => format!("{scheme}://{user}{authority}{path}"),
+        }
+    }
+
+    /// `getter::location`, or the location alone: what mirror rules match.
+    pub(crate) fn address(&self) -> String {
+        self.prefix() + &self.location()
+    }
+
+    /// All that says which tree this is, before a subdirectory is chosen. It may hold a signature,
+    /// so it is for hashing and comparing only.
+    pub(crate) fn identity(&self) -> String {
+        format!("{}?{}", self.address(), self.url.query().unwrap_or_default())
+    }
+
+    /// Whether the printed form lacks part of the query, and so cannot be fetched.
+    pub(crate) fn is_redacted(&self) -> bool {
+        self.url.query().is_some_and(|query| text::redact_query(query) != query)
+    }
+
+    pub(crate) fn has_secrets(&self) -> bool {
+        self.is_redacted() || self.login.is_some() || self.ssh_key.is_some()
+    }
+
+    pub(crate) fn without_subdir(&self) -> Self {
+        Self { subdir: None, ..self.clone() }
+    }
+
+    /// The same request at another address, as a mirror or `insteadOf` rule gives it.
+    pub(crate) fn moved_to(&self, address: &str) -> Result<Self> {
+        let (getter, location) = parse::split_getter(address);
+        let mut moved = parse::location(location, Path::new("/"))?;
+        moved.getter = getter.or_else(|| self.getter.clone());
+        moved.subdir = self.subdir.clone();
+        moved.append_query(self.url.query().unwrap_or_default());
+        Ok(moved.with_secrets_of(self))
+    }
+
+    /// A source mounted inside this one. A relative `location` starts at this source's path, taken
+    /// as a directory.
+    pub(crate) fn nested(
+        &self,
+        getter: &str,
+        location: &str,
+        parameters: &[(String, String)],
+    ) -> Result<Self> {
+        let mut nested = if location.starts_with("./") || location.starts_with("../") {
+            let mut sibling = self.without_subdir();
+            sibling.url.set_query(None);
+            sibling.url.set_path(&format!("{}/{location}", self.url.path().trim_end_matches('/')));
+            if self.is_local() {
+                sibling.form = Form::Url;
+            }
+            sibling
+        } else {
+            parse::location(location, Path::new("/"))?.with_secrets_of(self)
+        };
+        nested.getter = Some(getter.to_owned());
+        nested.trim_trailing_slash();
+        for (key, value) in parameters {
+            let [key, value] = [key, value].map(|text| utf8_percent_encode(text, PARAMETER));
+            nested.append_query(&format!("{key}={value}"));
+        }
+        self.leading_to(nested)
+    }
+
+    /// The source that this one's getter answered with in its place.
+    pub(crate) fn redirected_to(&self, address: &str) -> Result<Self> {
+        self.leading_to(parse::address(address, Path::new("/"))?.with_secrets_of(self))
+    }
+
+    fn leading_to(&self, next: Self) -> Result<Self> {
+        if next.is_local() && !self.is_local() {
+            return Err(ErrorKind::Refused
+                .error(format!("a remote source may not lead to the local path `{next}`")));
+        }
+        Ok(next)
+    }
+
+    /// Takes over `other`'s login and key if both are on one origin and this has none of its own.
+    fn with_secrets_of(mut self, other: &Self) -> Self {
+        if self.origin() == other.origin() {
+            self.login = self.login.or_else(|| other.login.clone());
+            self.ssh_key = self.ssh_key.or_else(|| other.ssh_key.clone());
+        }
+        self
+    }
+
+    /// A hash of the login and key. Requests that differ in it share no failure.
+    pub(crate) fn secrets_hash(&self) -> blake3::Hash {
+        let login =
+            self.login.iter().flat_map(|login| [Some(&login.user), login.password.as_ref()]);
+        let parts = login.flatten().map(|part| part.expose_secret().as_bytes());
+        let mut hasher = blake3::Hasher::new();
+        for part in parts.chain(self.ssh_key.as_ref().map(ExposeSecret::expose_secret)) {
+            hasher.update(part).update(b"\0");
+        }
+        hasher.finalize()
+    }
+
+    fn append_query(&mut self, more: &str) {
+        let parts = [self.url.query().unwrap_or_default(), more];
+        let query = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("&");
+        self.url.set_query(Some(query.as_str()).filter(|query| !query.is_empty()));
+    }
+
+    fn trim_trailing_slash(&mut self) {
+        let path = self.url.path().trim_end_matches('/').to_owned();
+        if !path.is_empty() {
+            self.url.set_path(&path);
+        }
+    }
+
+    fn prefix(&self) -> String {
+        self.getter.as_ref().map(|getter| format!("{getter}::")).unwrap_or_default()
+    }
+}
+
+impl FromStr for Source {
+    type Err = Error;
+
+    /// A relative path starts at the working directory.
+    fn from_str(address: &str) -> Result<Self> {
+        let base = std::env::current_dir().doing(|| "find the working directory".into())?;
+        Self::parse_in(address, &base)
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut shown = match &self.form {
+            Form::Path(typed) => self.prefix() + typed,
+            Form::Url | Form::Scp => self.address(),
+        };
+        if let Some(subdir) = &self.subdir {
+            shown += &format!("//{subdir}");
+        }
+        if let Some(query) = self.url.query() {
+            shown += &format!("?{}", text::redact_query(query));
+        }
+        f.write_str(&text::printable(&shown))
+    }
+}
+
+impl fmt::Debug for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Source({self})")
+    }
+}

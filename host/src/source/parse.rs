@@ -1,0 +1,214 @@
+//! The address grammar: `[getter::]location[//subdir][?query]`.
+
+use std::path::{Component, Path, PathBuf};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD_NO_PAD;
+use percent_encoding::percent_decode_str;
+use url::Url;
+
+use super::{Form, Login, Source, Subdir, forge};
+use crate::error::{Error, ErrorKind, Result};
+use crate::text::HIDDEN;
+
+/// The getter that go-getter's shorthands select.
+const GIT: &str = "git";
+
+const EXAMPLES: &str = "addresses look like github.com/org/repo//dir?ref=v1, git@host:repo.git, \
+                        https://host/file.tar.gz or, for a local path, ./dir";
+
+pub(super) fn address(text: &str, base: &Path) -> Result<Source> {
+    let text = text.trim();
+    let (getter, rest) = split_getter(text);
+    let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
+    let (place, subdir) = split_subdir(rest);
+    let mut subdir = subdir.to_owned();
+
+    // With no user, `host:8080/x` is more likely a URL that lacks its scheme.
+    let is_scp = split_scp(place).is_some_and(|(host, _)| host.contains('@'));
+    let mut source = if is_path(place) || place.contains("://") || is_scp {
+        location(place, base)?
+    } else if let Some(repository) = forge::expand(place, !subdir.is_empty())? {
+        subdir = format!("{}/{subdir}", repository.subdir);
+        location(&repository.url, base)?
+    } else if getter.is_some() && !place.is_empty() {
+        location(place, base)?
+    } else {
+        return Err(invalid(text, "it is not a URL, a path or a known shorthand"));
+    };
+    if source.form == Form::Url {
+        subdir = decode(subdir.split('#').next().unwrap_or_default());
+    }
+    source.subdir = Subdir::parse(&subdir)?;
+    source.getter = match getter {
+        Some(getter) => Some(getter),
+        None => names_repository(&source, place)?.then(|| GIT.to_owned()),
+    };
+    if !is_web_directory(&source) {
+        source.trim_trailing_slash();
+    }
+    take_query(&mut source, query)?;
+    Ok(source)
+}
+
+/// Parses a URL, `user@host:path` or a path, with none of the address syntax around it.
+pub(super) fn location(text: &str, base: &Path) -> Result<Source> {
+    if text.chars().any(char::is_control) {
+        return Err(invalid(text, "it holds a control character"));
+    }
+    let (url, form) = if text.contains("://") && !is_path(text) {
+        (Url::parse(text).map_err(|cause| invalid(text, cause))?, Form::Url)
+    } else if let Some((login_and_host, path)) = split_scp(text) {
+        let mut url =
+            Url::parse(&format!("ssh://{login_and_host}")).map_err(|cause| invalid(text, cause))?;
+        url.set_path(&format!("/{}", path.replace('%', "%25")));
+        (url, Form::Scp)
+    } else {
+        let url = Url::from_file_path(normalise(&base.join(text)));
+        let typed = if text == "/" { text } else { text.trim_end_matches('/') };
+        (url.map_err(|()| invalid(text, "it is not an absolute path"))?, Form::Path(typed.into()))
+    };
+    from_url(url, form).map_err(|reason| invalid(text, reason))
+}
+
+fn from_url(mut url: Url, form: Form) -> Result<Source, &'static str> {
+    if url.cannot_be_a_base() {
+        return Err("its scheme is not followed by `://`");
+    }
+    let user = Some(decode(url.username())).filter(|user| !user.is_empty());
+    let password = url.password().map(decode);
+    // These fail only for a URL with no host, which has no login either.
+    let _ = (url.set_username(""), url.set_password(None));
+    url.set_fragment(None);
+    // `Url` lowers the host for the web's schemes only.
+    if let Some(host) = url.host_str().map(str::to_ascii_lowercase) {
+        url.set_host(Some(&host)).map_err(|_| "its host is not valid")?;
+    }
+
+    let is_option = |word: Option<&str>| word.is_some_and(|word| decode(word).starts_with('-'));
+    let (ssh_user, login) = match url.scheme() {
+        "file" if url.host().is_some() => {
+            return Err("a file URL has three slashes, as in file:///dir");
+        }
+        "ssh" | "git" if url.host().is_none() => return Err("it has no host"),
+        "ssh" if is_option(url.host_str()) || is_option(user.as_deref()) => {
+            return Err("ssh would take a host or user that starts with `-` for an option");
+        }
+        "ssh" if form == Form::Scp && is_option(url.path().get(1..)) => {
+            return Err("git would take a path that starts with `-` for an option");
+        }
+        "ssh" => (user, None),
+        _ if user.is_none() && password.is_none() => (None, None),
+        _ => (
+            None,
+            Some(Login {
+                user: user.unwrap_or_default().into(),
+                password: password.map(Into::into),
+            }),
+        ),
+    };
+    Ok(Source { getter: None, url, form, subdir: None, ssh_user, login, ssh_key: None })
+}
+
+/// Gives the source its query, as typed but for `sshkey`.
+fn take_query(source: &mut Source, query: &str) -> Result<()> {
+    if query.chars().any(char::is_control) {
+        return Err(invalid(&source.address(), "its query holds a control character"));
+    }
+    let query = query.split('#').next().unwrap_or_default();
+    let (keys, rest): (Vec<_>, Vec<_>) =
+        query.split('&').partition(|pair| pair.starts_with("sshkey="));
+    if let Some(key) = keys.first().and_then(|pair| pair.strip_prefix("sshkey=")) {
+        let base64: String = decode(key).chars().filter(|&c| c != '=' && c != '\n').collect();
+        let key = BASE64_STANDARD_NO_PAD.decode(base64).map_err(|_| {
+            ErrorKind::Invalid
+                .error("`sshkey` is not base64")
+                .with_help("encode the key with `base64 -w0 KEYFILE`")
+        })?;
+        source.ssh_key = Some(key.into());
+    }
+    source.append_query(&rest.join("&"));
+    Ok(())
+}
+
+/// Whether an address with no prefix is a git repository's, by its shape.
+fn names_repository(source: &Source, typed: &str) -> Result<bool> {
+    let url = &source.url;
+    let on_web = format!("{}{}", url.authority(), url.path());
+    if typed.contains("://") && matches!(url.scheme(), "http" | "https") {
+        forge::refuse_page(&on_web)?;
+    }
+    Ok(match url.scheme() {
+        "ssh" | "git" => true,
+        "http" | "https" | "file" => {
+            url.path().trim_end_matches('/').ends_with(".git") || forge::is_repository(&on_web)
+        }
+        _ => false,
+    })
+}
+
+/// Whether a trailing slash means something. After a name such as `x.zip` it is a slip.
+fn is_web_directory(source: &Source) -> bool {
+    let extension =
+        Path::new(source.url.path()).extension().and_then(|extension| extension.to_str());
+    matches!(source.url.scheme(), "http" | "https")
+        && source.getter() != Some(GIT)
+        && !extension.is_some_and(|extension| extension.starts_with(char::is_alphabetic))
+}
+
+pub(super) fn split_getter(text: &str) -> (Option<String>, &str) {
+    let is_name = |name: &str| {
+        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+    };
+    match text.split_once("::") {
+        Some((name, rest)) if is_name(name) => (Some(name.to_ascii_lowercase()), rest),
+        _ => (None, text),
+    }
+}
+
+fn split_subdir(text: &str) -> (&str, &str) {
+    let start = text.find("://").map_or(0, |scheme| scheme + "://".len());
+    match text[start..].find("//") {
+        Some(at) => (&text[..start + at], &text[start + at + "//".len()..]),
+        None => (text, ""),
+    }
+}
+
+/// Splits `user@host:path` at the colon, which git takes to be one before any slash.
+fn split_scp(text: &str) -> Option<(&str, &str)> {
+    let colon = text.find("]:").map(|bracket| bracket + 1).or_else(|| text.find(':'))?;
+    let (host, path) = (&text[..colon], &text[colon + 1..]);
+    let is_slip = ["http", "https", "file", "ssh", "git"].contains(&host);
+    (!host.is_empty() && !host.contains('/') && !is_slip).then_some((host, path))
+}
+
+fn is_path(text: &str) -> bool {
+    matches!(text.split('/').next(), Some("." | "..")) || text.starts_with('/')
+}
+
+fn normalise(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => drop(normal.pop()),
+            other => normal.push(other),
+        }
+    }
+    normal
+}
+
+fn decode(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into_owned()
+}
+
+/// In an address that does not parse, anything before an `@` may be a password.
+fn invalid(text: &str, reason: impl std::fmt::Display) -> Error {
+    let shown = match text.rsplit_once('@') {
+        Some((_, after)) => format!("{HIDDEN}@{after}"),
+        None => text.to_owned(),
+    };
+    let shown = crate::text::printable(&shown);
+    ErrorKind::Invalid
+        .error(format!("`{shown}` is not a source address: {reason}"))
+        .with_help(EXAMPLES)
+}

@@ -1,0 +1,130 @@
+use super::*;
+
+fn parse(address: &str) -> Result<Source> {
+    Source::parse_in(address, Path::new("/base/dir"))
+}
+
+#[test]
+fn addresses_have_one_canonical_form() {
+    for (typed, canonical) in [
+        ("github.com/o/r//m?ref=feat/x", "git::https://github.com/o/r.git//m?ref=feat/x"),
+        (" GitHub.com/o/r.git/\r\n", "git::https://github.com/o/r.git"),
+        ("github.com/o/r/a//b/", "git::https://github.com/o/r.git//a/b"),
+        ("gitlab.com/g/sub/r//m", "git::https://gitlab.com/g/sub/r.git//m"),
+        ("gitlab.com/g/sub/r.git", "git::https://gitlab.com/g/sub/r.git"),
+        ("bitbucket.org/o/r", "git::https://bitbucket.org/o/r.git"),
+        ("https://github.com/o/r", "git::https://github.com/o/r"),
+        ("HTTPS://Host.Example/r.git/?ref=v1#readme", "git::https://host.example/r.git?ref=v1"),
+        ("GIT::https://h/_git/r/", "git::https://h/_git/r"),
+        ("git@Host:o/r.git//m?ref=v1", "git::git@host:o/r.git//m?ref=v1"),
+        ("git::alias:/srv/a b%.git", "git::alias:/srv/a b%.git"),
+        ("git@[::1]:r.git", "git::git@[::1]:r.git"),
+        ("ssh://git@h:2222/r", "git::ssh://git@h:2222/r"),
+        ("https://h/x.tar.gz//*?archive=tgz", "https://h/x.tar.gz//*?archive=tgz"),
+        ("https://h/x.zip/", "https://h/x.zip"),
+        ("https://h/modules/v1.2/", "https://h/modules/v1.2/"),
+        ("https://h/x.zip//./a/../b%20c", "https://h/x.zip//b c"),
+        ("tfr:///ns/name/aws//m?version=5.0.0", "tfr:///ns/name/aws//m?version=5.0.0"),
+        ("oci://Registry:5000/r/?tag=v1", "oci://registry:5000/r?tag=v1"),
+        ("../x/", "../x"),
+        ("git::../x//m", "git::../x//m"),
+        ("file:///srv/r.git", "git::file:///srv/r.git"),
+    ] {
+        assert_eq!(parse(typed).unwrap().to_string(), canonical);
+        assert_eq!(parse(canonical).unwrap().identity(), parse(typed).unwrap().identity());
+    }
+}
+
+#[test]
+fn secrets_are_split_off() {
+    let source = parse("https://me:p%40ss@h/x?b=1+2&sshkey=a2V5Cg==&b=%2F").unwrap();
+    let login = source.login().unwrap();
+    assert_eq!(login.user.expose_secret(), "me");
+    assert_eq!(login.password.as_ref().unwrap().expose_secret(), "p@ss");
+    assert_eq!(source.ssh_key().unwrap().expose_secret(), b"key\n");
+    assert_eq!(source.url().as_str(), "https://h/x?b=1+2&b=%2F");
+    assert_eq!(format!("{source:?}"), "Source(https://h/x?b=***&b=***)");
+}
+
+#[test]
+fn a_relative_path_starts_at_the_base() {
+    assert_eq!(parse("../a b#c").unwrap().local_path().unwrap(), Path::new("/base/a b#c"));
+}
+
+#[test]
+fn bad_addresses_say_why_and_keep_their_secrets() {
+    for (typed, reason) in [
+        ("", "not a URL"),
+        ("example.com/x", "not a URL"),
+        ("localhost:8080/x", "not a URL"),
+        ("https:/h/x", "not a URL"),
+        ("https://me:hunter/2@h/x", "invalid port"),
+        ("https://h/a\nb", "control character"),
+        ("github.com/o", "names no repository"),
+        ("https://h/x.zip//../y", "leaves the source"),
+        ("ssh://-oProxyCommand=x/r", "starts with `-`"),
+        ("git@h:-r", "starts with `-`"),
+        ("file://dir/x", "three slashes"),
+        ("git@h:r?sshkey=hunter!", "not base64"),
+    ] {
+        let error = parse(typed).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Invalid);
+        assert!(error.to_string().contains(reason), "{typed}: {error}");
+        assert!(!error.to_string().contains("hunter"), "{error}");
+    }
+}
+
+#[test]
+fn a_forge_page_shows_the_address_to_use() {
+    for (page, address) in [
+        ("https://github.com/o/r/tree/main/a/b", "github.com/o/r//a/b?ref=main"),
+        ("github.com/o/r/tree/v1", "github.com/o/r?ref=v1"),
+        ("https://gitlab.com/g/s/r/-/tree/main/a", "gitlab.com/g/s/r.git//a?ref=main"),
+        ("https://bitbucket.org/o/r/src/main/a/", "bitbucket.org/o/r//a?ref=main"),
+    ] {
+        assert_eq!(parse(page).unwrap_err().help().unwrap(), format!("use `{address}`"));
+    }
+}
+
+#[test]
+fn nested_sources_resolve_as_submodules_do() {
+    let pin = [("ref".to_owned(), "a&b".to_owned())];
+    for (parent, location, expected) in [
+        ("git@h:o/r.git?ref=v1", "../sub.git", "git::git@h:o/sub.git?ref=a%26b"),
+        ("git@h:o/r.git", "../../p/sub/", "git::git@h:p/sub?ref=a%26b"),
+        ("https://h/o/r.git//m", "./sub", "git::https://h/o/r.git/sub?ref=a%26b"),
+        ("https://h/o/r.git", "https://i/a//b.git", "git::https://i/a//b.git?ref=a%26b"),
+        ("git::./r", "../sub", "git::file:///base/dir/sub?ref=a%26b"),
+    ] {
+        assert_eq!(
+            parse(parent).unwrap().nested("git", location, &pin).unwrap().to_string(),
+            expected
+        );
+    }
+}
+
+#[test]
+fn a_login_stays_on_its_origin() {
+    let parent = parse("https://token@h/r.git").unwrap();
+    for (location, inherits) in
+        [("../s", true), ("https://H:443/s", true), ("https://h:1/s", false), ("http://h/s", false)]
+    {
+        assert_eq!(
+            parent.nested("git", location, &[]).unwrap().login().is_some(),
+            inherits,
+            "{location}"
+        );
+    }
+    assert!(parent.moved_to("https://mirror/r.git").unwrap().login().is_none());
+}
+
+#[test]
+fn a_remote_source_never_leads_to_a_local_one() {
+    let remote = parse("https://h/r.git").unwrap();
+    for local in ["/etc", "file:///etc", "etc"] {
+        assert_eq!(remote.nested("git", local, &[]).unwrap_err().kind(), ErrorKind::Refused);
+    }
+    for local in ["./x", "/etc", "git::file:///etc", "git::etc"] {
+        assert_eq!(remote.redirected_to(local).unwrap_err().kind(), ErrorKind::Refused);
+    }
+}

@@ -1,0 +1,176 @@
+//! The content-addressed store. `docs/store.md` has its format.
+//!
+//! Blobs are published first, then the tree that lists them, then the key that names the tree, each
+//! by rename. Whatever is missing or damaged reads as absent, and the next fetch mends it.
+
+mod blobs;
+mod digest;
+mod intake;
+mod lock;
+mod path;
+mod records;
+mod tree;
+mod writers;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW};
+
+pub(crate) use self::blobs::{Blob, Blobs, Condition, Content};
+pub use self::digest::Digest;
+pub(crate) use self::intake::Intake;
+pub use self::intake::Upload;
+pub(crate) use self::lock::{Access, Lock};
+pub(crate) use self::path::{TreePath, is_dot_git, show};
+pub(crate) use self::records::{Filed, Hop, Key, Onward, Probed, Request};
+#[cfg(test)]
+pub(crate) use self::tree::tests::tree;
+pub(crate) use self::tree::{Entry, Nested, Node, Tree};
+use crate::error::{Doing, ErrorKind, Result};
+use crate::event::Events;
+use crate::files;
+
+const FORMAT: u32 = 1;
+
+/// An open store. It holds the store's lock until the last clone is dropped.
+#[derive(Clone)]
+pub(crate) struct Store(Arc<Inner>);
+
+struct Inner {
+    root: PathBuf,
+    blobs: Blobs,
+    _lock: Option<Lock>,
+}
+
+/// The directories whose files are named by a digest alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Area {
+    Trees,
+    Keys,
+    Probes,
+    Locks,
+}
+
+impl Area {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Trees => "trees",
+            Self::Keys => "keys",
+            Self::Probes => "probes",
+            Self::Locks => "locks",
+        }
+    }
+}
+
+impl Store {
+    /// Opens the store at an absolute path, making it if need be. Only gc needs exclusive access.
+    pub(crate) async fn open(root: &Path, access: Access, events: &Events) -> Result<Self> {
+        prepare(root)?;
+        let holder = if access == Access::Shared { "cleaning" } else { "using" };
+        let on_wait = || events.waiting(format_args!("another process that is {holder} the store"));
+        let lock = match Lock::acquire(&root.join("lock"), access, on_wait).await {
+            // A read-only copy may lack the file. Were gc to run on it, a blob would only be missed.
+            Err(_) if access == Access::Shared => None,
+            lock => Some(lock?),
+        };
+        Ok(Self(Arc::new(Inner {
+            root: root.to_owned(),
+            blobs: Blobs::open(root.join("blobs"))?,
+            _lock: lock,
+        })))
+    }
+
+    pub(crate) fn root(&self) -> &Path {
+        &self.0.root
+    }
+
+    pub(crate) fn blobs(&self) -> &Blobs {
+        &self.0.blobs
+    }
+
+    pub(crate) fn path(&self, area: Area, name: Digest) -> PathBuf {
+        self.root().join(area.name()).join(&*name.hex())
+    }
+
+    /// The directory that a getter keeps for one remote.
+    pub(crate) fn state(&self, getter: &str, remote: Digest) -> PathBuf {
+        self.root().join(getter).join(&*remote.hex())
+    }
+
+    /// For unfinished work. gc empties it.
+    pub(crate) fn scratch(&self) -> PathBuf {
+        self.root().join("tmp")
+    }
+
+    /// Reads a tree, and marks it as used.
+    pub(crate) fn tree(&self, digest: Digest) -> Option<Tree> {
+        let path = self.path(Area::Trees, digest);
+        read_tree(&path, digest).inspect(|_| touch(&path))
+    }
+
+    /// Stores a tree whose blobs are stored, and says whether it was new.
+    pub(crate) fn put_tree(&self, tree: &Tree) -> Result<bool> {
+        let path = self.path(Area::Trees, tree.digest());
+        if std::fs::read(&path).is_ok_and(|found| found == tree.as_bytes()) {
+            touch(&path);
+            return Ok(false);
+        }
+        files::publish(&path, tree.as_bytes()).map(|()| true)
+    }
+
+    /// Whether every blob of `tree` is there. Those that are damaged are dropped on the way.
+    pub(crate) fn is_whole(&self, tree: &Tree) -> bool {
+        let blobs: Vec<_> = tree.blobs().collect();
+        blobs.into_par_iter().filter(|blob| !self.blobs().holds(blob.content)).count() == 0
+    }
+}
+
+pub(crate) fn read_tree(path: &Path, digest: Digest) -> Option<Tree> {
+    Tree::decode(digest, std::fs::read(path).ok()?.into())
+}
+
+/// Marks something as used, for gc. A read-only store goes without.
+pub(crate) fn touch(path: &Path) {
+    let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
+    let times = Timestamps { last_access: now, last_modification: now };
+    let _ = rustix::fs::utimensat(CWD, path, &times, AtFlags::SYMLINK_NOFOLLOW);
+}
+
+/// Checks the format, or makes a new store. One whose `format` file is lost is known by `blobs`.
+fn prepare(root: &Path) -> Result<()> {
+    let (format_file, blobs) = (root.join("format"), root.join("blobs"));
+    let format =
+        std::fs::read_to_string(&format_file).ok().and_then(|text| text.trim().parse::<u32>().ok());
+    if let Some(newer) = format.filter(|&format| format > FORMAT) {
+        let message = format!(
+            "the store at {} has format {newer}, and this cas reads {FORMAT}",
+            root.display()
+        );
+        return Err(ErrorKind::Other
+            .error(message)
+            .with_help("upgrade cas, or choose another store with --store"));
+    }
+    // Listed before `blobs` is looked for, since another process may be making the store now.
+    let is_occupied = || {
+        std::fs::read_dir(root)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .any(|entry| entry.file_name() != "lost+found")
+    };
+    if format.is_none() && is_occupied() && !blobs.is_dir() {
+        let error = ErrorKind::Invalid
+            .error(format!("{} is neither empty nor a cas store", root.display()));
+        return Err(error.with_help("choose an empty or new directory with --store"));
+    }
+    if !blobs.is_dir() {
+        std::fs::create_dir_all(&blobs).doing(|| format!("make a store at {}", root.display()))?;
+    }
+    if format.is_none() {
+        // If it cannot be written, neither can anything that it would describe.
+        let _ = files::publish(&format_file, format!("{FORMAT}\n").as_bytes());
+    }
+    Ok(())
+}

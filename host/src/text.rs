@@ -1,0 +1,125 @@
+//! Making text safe to show or store: no secrets, and nothing that steers a terminal.
+
+use std::sync::LazyLock;
+
+use regex_lite::{Captures, Regex};
+
+/// What stands in for a secret.
+pub(crate) const HIDDEN: &str = "***";
+
+/// The query parameters that are known to be no secret. Any other may be a signature.
+const PUBLIC_PARAMETERS: &[&str] = &[
+    "archive",
+    "checksum",
+    "depth",
+    "digest",
+    "filename",
+    "lfs",
+    "ref",
+    "service",
+    "submodules",
+    "tag",
+    "terraform-get",
+    "version",
+];
+
+static USERINFO: LazyLock<Regex> = LazyLock::new(|| pattern(r"([A-Za-z]+)://([^/?\s]*)@"));
+static QUERY: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\?([^\s`"]*[^\s`"'),.:;])"#));
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is valid")
+}
+
+/// Hides the login and the possibly secret parameters of every URL in `text`.
+pub(crate) fn redact(text: &str) -> String {
+    let text = USERINFO.replace_all(text, |found: &Captures| match (&found[1], &found[2]) {
+        ("ssh", user) if !user.contains(':') => found[0].to_owned(),
+        (scheme, _) => format!("{scheme}://{HIDDEN}@"),
+    });
+    QUERY
+        .replace_all(&text, |found: &Captures| format!("?{}", redact_query(&found[1])))
+        .into_owned()
+}
+
+/// Hides the possibly secret values in a query.
+pub(crate) fn redact_query(query: &str) -> String {
+    // `checksum=file:URL` can carry a login or a signature of its own.
+    let holds_url_secret =
+        |value: &str| ["?", "@", "%3F", "%3f", "%40"].iter().any(|mark| value.contains(mark));
+    let pairs = query.split('&').map(|pair| match pair.split_once('=') {
+        Some((key, value)) if PUBLIC_PARAMETERS.contains(&key) && !holds_url_secret(value) => {
+            pair.to_owned()
+        }
+        Some((key, _)) => format!("{key}={HIDDEN}"),
+        None if pair.is_empty() => String::new(),
+        None => HIDDEN.to_owned(),
+    });
+    pairs.collect::<Vec<_>>().join("&")
+}
+
+/// Writes control characters, and those that reorder text, as escapes.
+pub(crate) fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+/// One redacted, printable line.
+pub(crate) fn clean(text: &str) -> String {
+    printable(&redact(text))
+}
+
+/// [`clean`] for the host's own text, which may have several lines.
+pub(crate) fn clean_lines(text: &str) -> String {
+    text.lines().map(clean).collect::<Vec<_>>().join("\n")
+}
+
+/// An indented list for the end of a message, cut off where it would stop being read.
+pub(crate) fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
+    const SHOWN: usize = 20;
+    let mut items = items.into_iter();
+    let mut text: String =
+        items.by_ref().take(SHOWN).map(|item| format!("\n  {}", item.to_string())).collect();
+    if let more @ 1.. = items.count() {
+        text += &format!("\n  and {more} more");
+    }
+    text
+}
+
+/// JSON cannot hold a path that is not UTF-8, and a result must be printed all the same.
+pub(crate) fn serialize_path<S: serde::Serializer>(
+    path: &std::path::Path,
+    to: S,
+) -> Result<S::Ok, S::Error> {
+    to.serialize_str(&path.to_string_lossy())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::clean;
+
+    #[test]
+    fn secrets_and_controls_are_removed() {
+        for (text, expected) in [
+            ("at https://me:p@ss@h/x, or", "at https://***@h/x, or"),
+            ("https://token@h/@scope/x", "https://***@h/@scope/x"),
+            ("ssh://git@h/x ssh://git:pw@h/x", "ssh://git@h/x ssh://***@h/x"),
+            (
+                "(from https://h/x?ref=v1&sig=a%2Fb&bare): no",
+                "(from https://h/x?ref=v1&sig=***&***): no",
+            ),
+            ("https://h/x?checksum=file:https://h/s?sig=1", "https://h/x?checksum=***"),
+            ("did you mean `main`?", "did you mean `main`?"),
+            ("a\x1b[2J\r\n\u{9b}\u{202e}é", r"a\u{1b}[2J\r\n\u{9b}\u{202e}é"),
+        ] {
+            assert_eq!(clean(text), expected);
+            assert_eq!(clean(expected), expected);
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! Reading the TOML files that users type, with errors that name the line.
+
+use std::fmt::Display;
+use std::ops::Range;
+
+use serde::de::DeserializeOwned;
+
+use crate::error::{Error, ErrorKind, Result};
+
+/// A file's name and text.
+pub(crate) struct TomlFile {
+    name: String,
+    text: String,
+}
+
+impl TomlFile {
+    pub(crate) fn new(name: impl Display, text: String) -> Self {
+        Self { name: name.to_string(), text }
+    }
+
+    pub(crate) fn read(path: &std::path::Path) -> Result<Self> {
+        let text = fs_err::read_to_string(path).map_err(|cause| match cause.kind() {
+            std::io::ErrorKind::InvalidData => {
+                ErrorKind::Invalid.error(cause).with_help("save it as UTF-8")
+            }
+            _ => ErrorKind::Invalid.error(cause),
+        })?;
+        Ok(Self::new(path.display(), text))
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The error does not quote the line, which may hold a secret.
+    pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        toml::from_str(&self.text).map_err(|cause| {
+            self.at(cause.span().unwrap_or_default(), ErrorKind::Invalid.error(cause.message()))
+        })
+    }
+
+    /// Places `error` at a span of the file.
+    pub(crate) fn at(&self, span: Range<usize>, error: Error) -> Error {
+        error.context(format_args!("{}:{}", self.name, self.line(span)))
+    }
+
+    pub(crate) fn line(&self, span: Range<usize>) -> usize {
+        1 + self.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count()
+    }
+}
