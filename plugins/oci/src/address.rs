@@ -57,6 +57,7 @@ impl Reference {
     fn new(tag: Option<String>, digest: Option<String>) -> Result<Self> {
         match (tag, digest) {
             (None, None) => Ok(Self::Tag(DEFAULT_TAG.into())),
+            (Some(tag), None) if tag.is_empty() => Err(invalid("`tag` is empty".into())),
             (Some(tag), None) if is_tag(&tag) => Ok(Self::Tag(tag)),
             (Some(tag), None) => Err(invalid(format!("`{tag}` is not a valid tag"))),
             (None, Some(digest)) => Digest::parse(&digest).map(Self::Digest).ok_or_else(|| {

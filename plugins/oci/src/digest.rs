@@ -32,7 +32,7 @@ impl Digest {
     ) -> Result<()> {
         self.0.verify(input, work).map_err(|error| match error.kind {
             ErrorKind::Integrity => ErrorKind::Integrity
-                .error(format!("the {what} does not match its digest: {}", error.message))
+                .error(format!("the {what} has a {}", error.message))
                 .with_help("the registry or a proxy has damaged it; have it pushed again"),
             _ => error,
         })

@@ -130,7 +130,7 @@ impl FromStr for Constraint {
         let conditions: Option<_> = text.split(',').map(Condition::parse).collect();
         conditions.map(Self).ok_or_else(|| {
             ErrorKind::InvalidSource
-                .error(format!("`{text}` is not a version constraint"))
+                .error(format!("`version={text}` is not a version constraint"))
                 .with_help("write one such as `5.1.0`, `~> 5.0` or `>= 1, < 2`")
         })
     }

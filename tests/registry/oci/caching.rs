@@ -37,6 +37,14 @@ fn once_cached_a_digest_needs_no_network_and_a_tag_works_offline() {
 }
 
 #[test]
+fn a_probe_prints_the_digest_to_pin() {
+    let registry = Registry::new();
+    let digest = registry.push("latest", &Artifact::module("1").0);
+    registry.world.run(["probe", &registry.source("")]).success().stdout_has(&digest);
+    assert_eq!(registry.site.bytes_sent(), 0);
+}
+
+#[test]
 fn a_mirror_shares_the_tree() {
     let (registry, mirror) = (Registry::new(), Registry::new());
     let (module, tree) = Artifact::module("1");

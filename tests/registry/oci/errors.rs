@@ -24,7 +24,7 @@ fn a_wrong_address_is_refused_before_any_request() {
         (":v1", "acme/vpc?tag=v1"),
         (&format!(":v1@{digest}"), &*format!("acme/vpc?digest={digest}")),
         ("?tag=a/b", "`a/b` is not a valid tag"),
-        ("?tag=", "is not a valid tag"),
+        ("?tag=", "`tag` is empty"),
         ("?digest=sha256:abc", "is not a whole sha256 or sha512 digest"),
         (&format!("?digest=md5:{}", "0".repeat(32)), "is not a whole sha256 or sha512 digest"),
         (&format!("?tag=v1&digest={digest}"), "cannot both be given"),
@@ -56,7 +56,7 @@ fn a_manifest_that_is_not_the_one_asked_for_is_a_mismatch() {
     registry.push(&digest, &other);
     for rest in ["", &format!("?digest={digest}")] {
         refused(&registry.world, &registry.source(rest), 5)
-            .stderr_has("the manifest does not match");
+            .stderr_has("the manifest has a checksum mismatch");
         assert_not_cached(&registry, &digest);
     }
     registry.push("latest", &wanted);
@@ -104,7 +104,8 @@ fn a_blob_without_end_is_not_read_past_its_size() {
     registry
         .site
         .page(&blob(&artifact.blobs[1].0), |_| Reply::status(200).stream(std::io::repeat(0)));
-    refused(&registry.world, &registry.source(""), 5);
+    refused(&registry.world, &registry.source(""), 5)
+        .stderr_has("the layer has a checksum mismatch");
 }
 
 #[test]

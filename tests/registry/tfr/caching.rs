@@ -36,6 +36,13 @@ fn a_range_follows_new_releases() {
 }
 
 #[test]
+fn a_probe_shows_the_version_and_moves_no_content() {
+    let registry = Registry::with(&["1.0.0"]);
+    registry.world.run(["probe", &registry.source("")]).success().stdout_has("1.0.0");
+    assert_eq!(registry.git.fetches(), 0);
+}
+
+#[test]
 fn a_recorded_redirect_works_offline() {
     let registry = Registry::with(&["1.0.0"]);
     registry.get("?version=~> 1.0", &[]);
@@ -67,6 +74,20 @@ fn a_lock_file_keeps_its_version_until_it_is_updated() {
 
     world.run(["update"]).success();
     assert_eq!(world.read("vpc/main.tf"), "# 1.1.0\n");
+}
+
+#[test]
+fn a_location_that_works_once_and_has_no_validator_is_asked_for_each_time() {
+    let registry = Registry::with(&["1.0.0"]);
+    for serial in ["1", "2"] {
+        let path = format!("/a.zip?X-Amz-Signature={serial}");
+        registry.locate("1.0.0", &path);
+        let zip = packed_module("same", "zip").0;
+        registry.site.page("/a.zip", move |request| {
+            if request.target == path { Reply::ok(zip.clone()) } else { Reply::status(403) }
+        });
+        assert_eq!(registry.get("?version=1.0.0", &[]), "same");
+    }
 }
 
 #[test]

@@ -14,8 +14,8 @@ fn a_wrong_address_is_refused_before_any_request() {
         ("acme/vpc/aws/1.0.0", "a namespace, a name and a provider"),
         ("acme/v%2Fpc/aws", "`v/pc` cannot be part"),
         ("acme/vpc/aws?ref=v1", "unknown parameter `ref`"),
-        ("acme/vpc/aws?version=latest", "`latest` is not a version constraint"),
-        ("acme/vpc/aws?version=", "is not a version constraint"),
+        ("acme/vpc/aws?version=latest", "`version=latest` is not a version constraint"),
+        ("acme/vpc/aws?version=", "`version=` is not a version constraint"),
     ] {
         let source = format!("tfr://{}/{rest}", registry.site.authority());
         refused(&registry.world, &source, 2).stderr_has(complaint);
@@ -73,7 +73,7 @@ fn a_registry_cannot_lead_to_a_local_directory() {
     let repository = registry.git.root().join("vpc").display().to_string();
     for location in [format!("file://{repository}"), format!("git::{repository}")] {
         registry.site.json(&download("1.0.0"), json!({"location": location}));
-        refused(&registry.world, &registry.source(""), 4);
+        refused(&registry.world, &registry.source(""), 4).stderr_has("local");
     }
 }
 

@@ -24,7 +24,7 @@ fn a_constraint_selects_the_newest_version_that_fits() {
         match expected {
             Some(version) => assert_eq!(registry.get(&query, &[]), version, "{constraint}"),
             None => {
-                drop(refused(&registry.world, &registry.source(&query), 1).stderr_has("no version"))
+                refused(&registry.world, &registry.source(&query), 1).stderr_has("no version");
             }
         }
     }
