@@ -1,0 +1,149 @@
+//! The bare repository, and what it saves a later fetch.
+
+use std::fs;
+
+use cas_testkit::{GitServer, Repo, noise};
+
+use crate::{assert_gets, bare, both_versions, change, fsck, in_bare, sample, source, world};
+
+#[test]
+fn a_later_commit_moves_only_what_changed() {
+    for server in both_versions() {
+        let (world, repo) = (world(), server.repo("r"));
+        let write = |n: u64, tail: &str| {
+            repo.write(format!("d{}/f{n}", n % 7), [&noise(n, 10_000), tail.as_bytes()].concat());
+        };
+        (0..100).for_each(|n| write(n, ""));
+        assert_gets(&world, &source(&server, "main"), &repo, &repo.commit("first"));
+        let cold = server.bytes_sent();
+
+        for round in ["second", "third"] {
+            server.take_requests();
+            (0..10).for_each(|n| write(n, round));
+            repo.commit("skipped");
+            assert_gets(&world, &source(&server, "main"), &repo, &repo.commit(round));
+            assert!(server.bytes_sent() * 100 < cold, "{} of {cold} bytes", server.bytes_sent());
+            fsck(&world);
+        }
+    }
+}
+
+#[test]
+fn unchanged_blobs_are_not_decoded_again() {
+    let (world, server) = (world(), GitServer::http());
+    let repo = server.repo("r");
+    let content = noise(7, 50_000);
+    assert_gets(
+        &world,
+        &source(&server, "main"),
+        &repo,
+        &repo.write("kept", &content).commit("first"),
+    );
+
+    // Reading the blob from the pack would now fail.
+    let [pack] = &packs(&world)[..] else { panic!("one fetch makes one pack") };
+    let mut bytes = fs::read(pack).unwrap();
+    bytes[25_000] ^= 1;
+    fs::write(pack, bytes).unwrap();
+    assert_gets(&world, &source(&server, "main"), &repo, &change(&repo, "second"));
+}
+
+#[test]
+fn blobs_that_the_store_lost_come_from_the_repository() {
+    let (world, server) = (world(), GitServer::http());
+    let repo = server.repo("r");
+    repo.write("large", noise(3, 5 << 20));
+    let commit = sample(&repo);
+    assert_gets(&world, &source(&server, "main"), &repo, &commit);
+    server.stop();
+    for directory in ["store/blobs", "out"] {
+        fs::remove_dir_all(world.path(directory)).unwrap();
+    }
+    assert_gets(&world, &source(&server, &commit), &repo, &commit);
+}
+
+#[test]
+fn a_large_blob_needs_little_memory() {
+    let (world, server) = (world(), GitServer::http());
+    let repo = server.repo("r");
+    repo.config("core.compression", "1").write("large", vec![b'x'; 96 << 20]).commit("large");
+    world.write("policy.toml", "[limits]\nmemory = \"32MiB\"\n");
+    // At depth 1 it is stored as it arrives, and otherwise read back from the pack.
+    for depth in ["1", "2"] {
+        let flags =
+            ["--policy=policy.toml", "--clone-depth", depth, "--store", &format!("store{depth}")];
+        assert_eq!(
+            world.get_with(&source(&server, "main"), depth, &flags).json()["bytes"],
+            96 << 20
+        );
+    }
+}
+
+#[test]
+fn a_large_blob_can_be_the_base_of_a_delta() {
+    let (world, server) = (world(), GitServer::http());
+    let repo = server.repo("r");
+    let large = |tail: &str| [&noise(3, 5 << 20), tail.as_bytes()].concat();
+    repo.write("a", large("a")).write("b", large("bb"));
+    assert_gets(&world, &source(&server, "main"), &repo, &repo.commit("first"));
+    assert_gets(
+        &world,
+        &source(&server, "main"),
+        &repo,
+        &repo.write("a", large("c")).commit("second"),
+    );
+    assert!(server.bytes_sent() < 6 << 20);
+    fsck(&world);
+}
+
+#[test]
+fn clone_depth_sets_the_history_that_is_kept() {
+    for server in both_versions() {
+        let (world, repo) = (world(), server.repo("r"));
+        for text in ["1", "2", "3", "4", "5"] {
+            change(&repo, text);
+        }
+        for (depth, kept, is_shallow) in
+            [("1", "1", "true"), ("4", "4", "true"), ("-1", "8", "false")]
+        {
+            let tip = change(&repo, depth);
+            world
+                .get_with(&source(&server, "main"), "out", &[&format!("--clone-depth={depth}")])
+                .success();
+            assert_eq!(in_bare(&world, &["rev-list", "--count", &tip]), kept);
+            assert_eq!(in_bare(&world, &["rev-parse", "--is-shallow-repository"]), is_shallow);
+            fsck(&world);
+        }
+    }
+}
+
+#[test]
+fn packs_do_not_pile_up() {
+    let (world, server) = (world(), GitServer::http());
+    let repo = server.repo("r");
+    sample(&repo);
+    for round in 0..34 {
+        change(&repo, &round.to_string());
+        world.get(&source(&server, "main"), "out").success().never_says("warning");
+    }
+    assert_eq!(packs(&world).len(), 2);
+    world.snapshot("out").assert_eq(&crate::cloned(&repo, "main"));
+    fsck(&world);
+}
+
+#[test]
+fn a_remote_may_change_its_hash() {
+    let (world, server) = (world(), GitServer::http());
+    let repo = server.repo("r");
+    assert_gets(&world, &source(&server, "main"), &repo, &sample(&repo));
+    fs::remove_dir_all(repo.path()).unwrap();
+    let repo = Repo::init_sha256(repo.path());
+    assert_gets(&world, &source(&server, "main"), &repo, &sample(&repo));
+    fsck(&world);
+}
+
+fn packs(world: &cas_testkit::World) -> Vec<std::path::PathBuf> {
+    let paths =
+        fs::read_dir(bare(world).join("objects/pack")).unwrap().map(|entry| entry.unwrap().path());
+    paths.filter(|path| path.extension().is_some_and(|extension| extension == "pack")).collect()
+}
