@@ -1,0 +1,61 @@
+//! Many sources at once: projects, recorded probes, offline use, shared work and the library.
+
+mod library;
+mod locking;
+mod manifest;
+mod probes;
+mod scale;
+mod status;
+
+use cas_testkit::{GitServer, Outcome, Repo, World};
+
+/// A project, and a server with one repository for it.
+struct Setup {
+    world: World,
+    server: GitServer,
+    repo: Repo,
+    source: String,
+}
+
+impl Setup {
+    /// The repository's file `version` holds `1`.
+    fn new() -> Self {
+        Self::on(GitServer::http())
+    }
+
+    fn on(server: GitServer) -> Self {
+        let (repo, source) = (server.repo("r.git"), server.url("/r.git"));
+        repo.write("version", "1").write("sub/main.tf", "sub").commit("first");
+        Self { world: World::new(env!("CARGO_BIN_EXE_cas")), server, repo, source }
+    }
+
+    /// Writes `cas.toml`. In an address, `$` stands for the repository's.
+    fn manifest<D: AsRef<str>, A: AsRef<str>>(&self, targets: &[(D, A)]) {
+        let line = |(dest, address): &(D, A)| {
+            format!("'{}' = '{}'\n", dest.as_ref(), address.as_ref().replace('$', &self.source))
+        };
+        self.world.write(
+            "cas.toml",
+            format!("[sources]\n{}", targets.iter().map(line).collect::<String>()),
+        );
+    }
+
+    fn push(&self, version: &str) -> String {
+        self.repo.write("version", version).commit(version)
+    }
+
+    fn version(&self, dest: &str) -> String {
+        self.world.read(format!("{dest}/version"))
+    }
+
+    fn sync(&self, flags: &[&str]) -> Outcome {
+        self.world.run(["sync"].iter().chain(flags))
+    }
+
+    /// Leaves the project's two files, as on a colleague's machine.
+    fn wipe(&self, directories: &[&str]) {
+        for directory in directories.iter().chain(&["store", "home/.local"]) {
+            std::fs::remove_dir_all(self.world.path(directory)).unwrap();
+        }
+    }
+}
