@@ -65,7 +65,7 @@ fn a_helper_is_told_the_user_and_if_it_wants_the_path() {
     let server = private(|_| true);
     publish(&server, "r.git");
     let world = with_helper(&login(SECRET));
-    world.write("home/.config/git/config", "[credential]\nuseHttpPath\n");
+    world.write("home/.config/git/config", "[credential]\nuseHttpPath = true\n");
     assert_fetches(&world, &with_login(&server.url("/r.git"), "me%40work"));
     assert!(world.read("asked").contains("path=r.git\nusername=me@work\n"));
 }
@@ -79,9 +79,17 @@ fn a_refused_login_is_erased() {
 }
 
 #[test]
+fn what_a_failing_helper_says_is_passed_on() {
+    let server = private(|_| true);
+    let world = with_helper("echo the keyring is locked >&2; exit 1");
+    let outcome = world.get(&with_login(&server.url("/r.git"), SECRET), "out");
+    outcome.failure(1).stderr_has("the keyring is locked\n").never_says(SECRET);
+}
+
+#[test]
 fn without_a_terminal_nothing_waits_for_an_answer() {
     let server = private(|_| true);
-    world().get(&server.url("/r.git"), "out").failure(1).stderr_has("401");
+    world().get(&server.url("/r.git"), "out").failure(1).stderr_has("401").never_says("warning");
 
     let world = with_helper("exec sleep 600 2>/dev/null");
     world.write(CONFIG, "network.stall-timeout = '1s'");

@@ -20,7 +20,6 @@ use crate::net::http::Hop;
 use crate::net::session::Reach;
 use crate::net::{CredentialKind, Session, timed_out};
 use crate::source::Origin;
-use crate::text::clean;
 
 /// How long a helper's answer stands even if it is refused. After that it may have expired.
 const FRESH: Duration = Duration::from_secs(300);
@@ -169,11 +168,19 @@ impl Session {
                     "stall-timeout",
                 ));
             }
-            // Git's own complaint is left out: it repeats the user name, which may be a token.
-            failed => {
-                let reason =
-                    failed.map_or_else(|error| error.to_string(), |_| "no helper has one".into());
-                tracing::debug!("git gave no login for {}: {}", hop.origin, clean(&reason));
+            Ok(Answer { stderr, .. }) => {
+                // That git could not prompt is no news. What a helper said before that is.
+                let complaint =
+                    stderr.split("fatal: could not read").next().unwrap_or_default().trim();
+                if !complaint.is_empty() {
+                    self.network
+                        .events
+                        .warn(format!("git gave no login for {}: {complaint}", hop.origin));
+                }
+                return Ok(None);
+            }
+            Err(error) => {
+                tracing::debug!("cannot run git to ask for a login: {error}");
                 return Ok(None);
             }
         };

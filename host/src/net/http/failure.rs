@@ -57,8 +57,12 @@ pub(super) fn explain(
     }
     let unavailable = |message| ErrorKind::Unavailable.error(message);
     if !error.is_connect() || was_cut(error) {
+        let in_handshake = error.is_connect() && origin.scheme == "https";
         let error = unavailable(format!("the connection to {peer} broke: {cause}"));
-        return Outlook::Passing.of(error.with_help("try again later"));
+        return Outlook::Passing.of(error.with_help(match in_handshake {
+            true => "check that the port speaks HTTPS, or try again later",
+            false => "try again later",
+        }));
     }
     Outlook::Lasting.of(unavailable(format!("cannot connect to {peer}: {cause}")).with_help(
         match route.proxy() {

@@ -29,7 +29,7 @@ pub struct Pipe {
     stall_timeout: Duration,
     /// Until its first byte, ssh may be waiting for the user to type.
     may_be_prompting: bool,
-    key_file: Option<TempPath>,
+    _key_file: Option<TempPath>,
     slot: Option<Slot>,
 }
 
@@ -46,7 +46,7 @@ impl Pipe {
             peer,
             stall_timeout,
             may_be_prompting: false,
-            key_file: None,
+            _key_file: None,
             slot: None,
         }
     }

@@ -79,7 +79,10 @@ impl Session {
             Service::GitLfsAuthenticate => format!("{service} {} download", quote_if_needed(&path)),
             _ => format!("{service} {}", quote(&path)),
         });
-        Ok(Pipe { key_file, ..Pipe::spawn(&mut command, format!("ssh to {host}"), stall_timeout)? })
+        Ok(Pipe {
+            _key_file: key_file,
+            ..Pipe::spawn(&mut command, format!("ssh to {host}"), stall_timeout)?
+        })
     }
 }
 
