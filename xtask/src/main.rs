@@ -1,5 +1,6 @@
 //! Project chores, run as `cargo xtask`.
 
+mod bench;
 mod interop;
 mod plugins;
 mod tools;
@@ -14,6 +15,7 @@ use cas_testkit::getters::workspace;
 const USAGE: &str = "\
 usage: cargo xtask plugins [NAME...]    rebuild the committed getters from source
        cargo xtask plugins --check      fail if one is older than its sources
+       cargo xtask bench [CASE...]      race cas against its peers; `--binary FILE` first skips the build
        cargo xtask interop [OPTION...]  install real servers and peers, and test against them";
 
 fn main() -> Result<()> {
@@ -22,6 +24,7 @@ fn main() -> Result<()> {
     match arguments.as_slice() {
         ["plugins", "--check"] => plugins::check(),
         ["plugins", names @ ..] => plugins::build(names),
+        ["bench", arguments @ ..] => bench::bench(arguments),
         ["interop", options @ ..] => interop::test(options),
         _ => bail!("no such task\n\n{USAGE}"),
     }

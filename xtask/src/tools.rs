@@ -48,6 +48,11 @@ pub fn provide(tools: &[Tool]) -> Result<OsString> {
     Ok(env::join_paths(path)?)
 }
 
+/// Installs a Debian package that has no program to look for.
+pub fn install_debian(package: &str) -> Result<()> {
+    Registry::Debian.install(&[package].into())
+}
+
 fn is_on(path: &[PathBuf], program: &str) -> bool {
     path.iter().any(|directory| directory.join(program).is_file())
 }

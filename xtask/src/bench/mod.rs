@@ -1,0 +1,61 @@
+//! `cas` against its peers: whole processes, taken in turn, on one loopback server.
+
+mod cases;
+mod chart;
+mod growth;
+mod peers;
+mod race;
+mod report;
+mod workloads;
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use cas_testkit::getters::workspace;
+
+use self::race::Track;
+use self::report::Report;
+use crate::{cargo, run, target_dir};
+
+type Case = fn(&Track, &mut Report) -> Result<()>;
+
+const CASES: &[(&str, Case)] = &[
+    ("module", cases::module),
+    ("repository", cases::repository),
+    ("next-commit", cases::next_commit),
+    ("tarball", cases::tarball),
+    ("targets", cases::many_targets),
+    ("latency", cases::latency),
+    ("growth", growth::growth),
+    ("large-file", cases::large_file),
+    ("linux", cases::linux),
+];
+
+/// Runs the named cases. With none it runs all, and draws the chart for the docs.
+pub fn bench(arguments: &[&str]) -> Result<()> {
+    let (binary, names) = match arguments {
+        ["--binary", binary, names @ ..] => (std::path::absolute(binary)?, names),
+        names => (release_build()?, names),
+    };
+    if let Some(unknown) = names.iter().find(|name| !CASES.iter().any(|(known, _)| known == *name))
+    {
+        bail!(
+            "there is no case `{unknown}`; they are {:?}",
+            CASES.iter().map(|case| case.0).collect::<Vec<_>>()
+        );
+    }
+    let (track, mut report) = (Track::new(binary)?, Report::default());
+    for (_, case) in CASES.iter().filter(|(name, _)| names.is_empty() || names.contains(name)) {
+        case(&track, &mut report)?;
+    }
+    report.print_goals();
+    if names.is_empty() {
+        std::fs::write(workspace().join("docs/performance.svg"), chart::draw(&report.charted))?;
+    }
+    Ok(())
+}
+
+fn release_build() -> Result<PathBuf> {
+    run(cargo().args(["build", "--release"]))?;
+    Ok(target_dir().join("release/cas"))
+}
