@@ -78,6 +78,27 @@ fn one_token_for_pulling_serves_every_request() {
 }
 
 #[test]
+fn a_token_that_stops_working_is_replaced() {
+    let Registry { ca, realm, .. } = Registry::new();
+    let challenge = format!("Bearer realm=\"{}\"", realm.url("/token"));
+    let layer = json!({ "mediaType": "archive/zip", "digest": format!("sha256:{}", "0".repeat(64)), "size": 1 });
+    let manifest = json!({ "schemaVersion": 2, "mediaType": "application/vnd.oci.image.manifest.v1+json", "layers": [layer] });
+    let server = Server::https(&ca, move |request| {
+        match (request.path().contains("/manifests/"), request.header("authorization")) {
+            (true, Some("Bearer token-0")) => Reply::ok(manifest.to_string()),
+            (false, Some("Bearer token-1")) => Reply::not_found(),
+            _ => Reply::status(401).header("WWW-Authenticate", &challenge),
+        }
+    });
+    let registry = Registry { ca, realm, server };
+    registry.assert_admits(&registry.world(json!({})));
+    assert_eq!(
+        registry.realm.take_lines(),
+        ["GET /token?scope=repository%3Ateam%2Fmodule%3Apull"; 2]
+    );
+}
+
+#[test]
 fn a_stored_login_goes_to_the_realm_and_not_the_registry() {
     let registry = Registry::new();
     for (key, entry) in [

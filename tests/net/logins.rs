@@ -86,13 +86,17 @@ fn tokens_and_headers_go_to_their_origin_only() {
 }
 
 #[test]
-fn a_token_cannot_add_a_header() {
+fn a_token_that_cannot_be_one_is_not_sent() {
     let server = Server::http(file);
-    configured(&format!("[origins.'{}']\ntoken = \"{SECRET}\\nX-More: 1\"", server.url("")))
-        .get(&server.url("/file.txt"), "out")
-        .failure(2)
-        .stderr_has("line break")
-        .never_says(SECRET);
+    for (token, complaint) in
+        [(format!("{SECRET}\\nX-More: 1"), "line break"), (" ".into(), "is empty")]
+    {
+        configured(&format!("[origins.'{}']\ntoken = \"{token}\"", server.url("")))
+            .get(&server.url("/file.txt"), "out")
+            .failure(2)
+            .stderr_has(complaint)
+            .never_says(SECRET);
+    }
     assert_eq!(server.connections(), 0);
 }
 

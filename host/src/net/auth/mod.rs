@@ -192,6 +192,11 @@ impl Session {
 }
 
 fn bearer(token: &SecretString, what: &str) -> Result<HeaderValue> {
+    if token.expose_secret().is_empty() {
+        return Err(ErrorKind::Invalid
+            .error(format!("{what} is empty"))
+            .with_help("fill it in, or remove it"));
+    }
     secret_value(&format!("Bearer {}", token.expose_secret()), what)
 }
 
@@ -199,8 +204,10 @@ fn bearer(token: &SecretString, what: &str) -> Result<HeaderValue> {
 fn secret_value(text: &str, what: &str) -> Result<HeaderValue> {
     let mut value = HeaderValue::from_str(text).map_err(|_| {
         ErrorKind::Invalid
-            .error(format!("{what} holds a line break or another control character"))
-            .with_help("remove it; an HTTP header cannot carry one")
+            .error(format!(
+                "{what} holds a line break, or something else that is not printable ASCII"
+            ))
+            .with_help("copy it again; an HTTP header cannot carry that")
     })?;
     value.set_sensitive(true);
     Ok(value)
