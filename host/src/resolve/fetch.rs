@@ -46,22 +46,19 @@ impl Run {
         &self,
         ticket: &Ticket,
         lead: &Lead,
+        key: Option<Key>,
         verify: bool,
     ) -> Result<Option<Found>> {
-        let (found, key) = match lead {
+        self.consulted.lock().unwrap().push((ticket.request, key));
+        match lead {
             Lead::Probed(Answer::Redirect(redirect)) => {
-                (Some(Found::Redirect { redirect: redirect.clone(), is_news: true }), None)
+                Ok(Some(Found::Redirect { redirect: redirect.clone(), is_news: true }))
             }
             Lead::Recorded(record @ Probed { redirect: Some(onward), .. }) => {
-                (self.recall(record, onward, verify).await?, None)
+                self.recall(record, onward, verify).await
             }
-            _ => {
-                let key = key_for(ticket, lead).await?;
-                (stored(&self.store, ticket, key, verify).await, key)
-            }
-        };
-        self.consulted.lock().unwrap().push((ticket.request, key));
-        Ok(found)
+            _ => Ok(stored(&self.store, ticket, key, verify).await),
+        }
     }
 
     async fn recall(
@@ -93,9 +90,9 @@ impl Run {
         &self,
         ticket: &Ticket,
         lead: Lead,
+        key: Option<Key>,
         verify: bool,
     ) -> Result<(Found, bool)> {
-        let key = key_for(ticket, &lead).await?;
         let revision = lead.revision().map(|revision| revision.id);
         let id = (
             ticket.remote,
@@ -118,14 +115,15 @@ impl Run {
     }
 }
 
-/// The key under which the store may hold what `lead` points at.
-async fn key_for(ticket: &Ticket, lead: &Lead) -> Result<Option<Key>> {
-    let named = ticket.key(lead.revision().as_ref()).await?;
-    // While a record stands, so does the content that came with it.
-    Ok(named.or_else(|| {
-        matches!(lead, Lead::Recorded(Probed { revision: None, redirect: None, .. }))
-            .then(|| ticket.latest_key())
-    }))
+impl Ticket {
+    /// The key under which the store may hold what `lead` points at.
+    pub(super) async fn key_for(&self, lead: &Lead) -> Result<Option<Key>> {
+        let named = self.key(lead.revision().as_ref()).await?;
+        // While a record stands, so does the content that came with it.
+        let is_recorded =
+            matches!(lead, Lead::Recorded(Probed { revision: None, redirect: None, .. }));
+        Ok(named.or_else(|| is_recorded.then(|| self.latest_key())))
+    }
 }
 
 /// Under a source allowlist, only an allowed remote's word for a key counts.
@@ -196,7 +194,7 @@ impl Fetch {
     async fn look_again(&self) -> Result<Option<Found>> {
         let key = match (&self.lead, self.store.probed(self.ticket.request)) {
             (Lead::Probed(Answer::Unknown), Some(record)) if record.at() >= self.since => {
-                key_for(&self.ticket, &Lead::Recorded(record)).await?
+                self.ticket.key_for(&Lead::Recorded(record)).await?
             }
             _ => self.key,
         };

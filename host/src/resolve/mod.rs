@@ -48,9 +48,10 @@ impl Run {
                 Route::Directory(path) => return self.read_directory(job, path).await,
             };
             let lead = self.lead(&ticket, job).await?;
-            let (found, fetched) = match self.look_up(&ticket, &lead, job.verify).await? {
+            let key = ticket.key_for(&lead).await?;
+            let (found, fetched) = match self.look_up(&ticket, &lead, key, job.verify).await? {
                 Some(found) => (found, false),
-                None => self.fetch(&ticket, lead, job.verify).await?,
+                None => self.fetch(&ticket, lead, key, job.verify).await?,
             };
             let resolved = self.complete(&ticket, job, found).await?;
             Ok(Resolved { fetched: fetched || resolved.fetched, ..resolved })

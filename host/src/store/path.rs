@@ -11,6 +11,8 @@ use crate::text;
 /// The longest path or link target, in bytes.
 pub(super) const MAX_LENGTH: usize = 4095;
 
+pub(super) const UNSAFE: &str = "no setting allows this; tell whoever publishes the source";
+
 /// A relative path that cannot leave its tree or reach into a `.git` directory.
 ///
 /// Paths sort name by name, so all that lies beneath a directory follows it without a gap.
@@ -34,7 +36,9 @@ impl TreePath {
             _ => None,
         });
         match fault {
-            Some(fault) => Err(ErrorKind::Refused.error(format!("the path `{path}` {fault}"))),
+            Some(fault) => Err(ErrorKind::Refused
+                .error(format!("the path `{path}` {fault}"))
+                .with_help(UNSAFE)),
             None => Ok(path),
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::{Buf, Bytes};
 use serde::{Deserialize, Serialize};
 
-use super::path::MAX_LENGTH;
+use super::path::{MAX_LENGTH, UNSAFE};
 use super::{Blob, Content, Digest, TreePath};
 use crate::error::{ErrorKind, Result};
 
@@ -148,7 +148,7 @@ fn check(entries: &[Entry]) -> Result<()> {
             let kind = if matches!(above.node, Node::Symlink(_)) { "symlink" } else { "entry" };
             let message =
                 format!("the path `{}` lies beneath the {kind} `{}`", below.path, above.path);
-            Err(ErrorKind::Refused.error(message))
+            Err(ErrorKind::Refused.error(message).with_help(UNSAFE))
         }
         None => Ok(()),
     }
