@@ -27,6 +27,6 @@ impl Limits {
 
 fn exceeded(unit: &str, limit: u64) -> Error {
     ErrorKind::Refused
-        .error(format!("the source holds more than the limit of {limit} {unit}"))
-        .with_help(format!("if you trust it, raise `{unit}` under [limits] in the policy file"))
+        .error(format!("the source has more than {limit} {unit} (limits.{unit})"))
+        .with_help(format!("if that is expected, raise `{unit}` under [limits] in a policy file"))
 }

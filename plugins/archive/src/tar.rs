@@ -42,7 +42,9 @@ pub(crate) fn unpack(input: &mut dyn Read, limits: Limits, tree: &mut Tree) -> R
 
         let name = sparse.as_ref().and_then(|sparse| sparse.name.clone());
         let name = name.unwrap_or_else(|| entry.path_bytes().into_owned());
-        let path = if is_label(entry.header().entry_type()) { None } else { names.place(&name)? };
+        // A global header describes the archive, as the commit id from `git archive` does.
+        let global = entry.header().entry_type().is_pax_global_extensions();
+        let path = if global { None } else { names.place(&name)? };
         let Some(path) = path else {
             // The sink counts only the entries that it gets.
             left_out += 1;
@@ -62,11 +64,6 @@ pub(crate) fn unpack(input: &mut dyn Read, limits: Limits, tree: &mut Tree) -> R
         limits.check_bytes(u64::MAX)?;
     }
     Ok(end)
-}
-
-/// Whether an entry describes the archive, as the commit id from `git archive` does.
-fn is_label(kind: EntryType) -> bool {
-    kind.is_pax_global_extensions() || kind.as_byte() == b'V'
 }
 
 fn content(

@@ -78,7 +78,7 @@ impl Job<'_> {
         let (validator, length) = (Validator::of(&response), response.content_length());
         self.download.check_size(length.unwrap_or(0))?;
 
-        // The state directory counts against the limit too, and must not be what breaks it.
+        // The limit holds for the state directory too, where the old body may still be.
         let room = self.source.setting("max-bytes").map_or(u64::MAX, |limit| limit / 2);
         let mut keeper = Keeper::new(validator.as_ref(), length, room.min(kept::MAX_SIZE));
         let body = Tee::new(response, |bytes| keeper.write(bytes));
