@@ -116,6 +116,19 @@ fn a_stored_login_goes_to_the_realm_and_not_the_registry() {
 }
 
 #[test]
+fn the_registrys_own_netrc_entry_goes_to_the_realm_but_the_default_does_not() {
+    let registry = Registry::new();
+    for (entry, expected) in
+        [("machine 127.0.0.1", basic_auth("me", SECRET)), ("default", String::new())]
+    {
+        let world = registry.world(json!({}));
+        world.write("home/.netrc", format!("{entry} login me password {SECRET}"));
+        registry.assert_admits(&world);
+        assert_eq!(sent(&registry.realm, "authorization"), [expected]);
+    }
+}
+
+#[test]
 fn a_helper_for_the_registry_comes_before_the_default_store() {
     let registry = Registry::new();
     let host = registry.server.authority();

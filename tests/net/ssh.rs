@@ -32,24 +32,16 @@ fn first_call(world: &World) -> String {
 #[test]
 fn the_program_is_chosen_as_git_chooses() {
     let mut world = with_ssh("r.git");
-    let steps: [(fn(&mut World), &str); 4] = [
-        (|_| (), "ssh -o"),
-        (|world| _ = world.set_env("GIT_SSH", "third"), "third -o"),
-        (
-            |world| _ = world.write("home/.gitconfig", "[core]\nsshCommand = second -4\n"),
-            "second -4 -o",
-        ),
-        (|world| _ = world.set_env("GIT_SSH_COMMAND", "first 'a b'"), "first a b -o"),
-    ];
-    world.set_env("GIT_SSH_VARIANT", "ssh");
-    for (step, start) in steps {
-        step(&mut world);
-        assert_fetches(&world, "git@alias:r.git");
-        assert_eq!(
-            first_call(&world),
-            format!("{start} SendEnv=GIT_PROTOCOL git@alias git-upload-pack 'r.git'")
-        );
-    }
+    let assert_runs = |world: &World, program: &str| {
+        assert_fetches(world, "git@alias:r.git");
+        let arguments = "-o SendEnv=GIT_PROTOCOL git@alias git-upload-pack 'r.git'";
+        assert_eq!(first_call(world), format!("{program} {arguments}"));
+    };
+    assert_runs(world.set_env("GIT_SSH_VARIANT", "ssh"), "ssh");
+    assert_runs(world.set_env("GIT_SSH", "third"), "third");
+    world.write("home/.gitconfig", "[core]\nsshCommand = second -4\n");
+    assert_runs(&world, "second -4");
+    assert_runs(world.set_env("GIT_SSH_COMMAND", "first 'a b'"), "first a b");
 }
 
 #[test]

@@ -49,9 +49,9 @@ impl Log {
         let line = Line {
             time: humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
             getter: connection.getter,
-            source: connection.source.map(|source| redact(source).into()),
+            source: connection.source.map(redact),
             action: connection.action,
-            url: redact(connection.url).into(),
+            url: redact(connection.url),
             proxy: connection.proxy,
             decision: if denial.is_some() { "denied" } else { "allowed" },
             reason: denial.map(ToString::to_string),

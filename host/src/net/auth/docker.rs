@@ -12,6 +12,7 @@ use super::bearer;
 use super::challenge::Challenge;
 use super::docker_login::{DockerLogin, is_hub};
 use super::memo::Memo;
+use super::netrc::Match;
 use crate::error::{Error, ErrorKind, Result};
 use crate::net::http::{Hop, Tries, web_url};
 use crate::net::session::Reach;
@@ -55,6 +56,9 @@ impl Session {
                 Some(login) => Some(DockerLogin::Password(login)),
                 None => self.docker_login(hop.url.authority()).await?,
             };
+            // Not `default`, which would go to any token service that a registry cares to name.
+            let login =
+                login.or_else(|| self.netrc_login(hop, Match::Host).map(DockerLogin::Password));
             match (Challenge::find(challenge, "bearer"), login) {
                 (Some(challenge), login) => {
                     self.request_token(hop, &challenge, login).await.map(Some)

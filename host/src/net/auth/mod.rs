@@ -84,7 +84,7 @@ impl Session {
         if let Some(token) = self.terraform_token(hop) {
             return bearer(&token, "the TF_TOKEN_ variable").map(Some);
         }
-        if let Some(login) = self.netrc_login(hop) {
+        if let Some(login) = self.netrc_login(hop, Match::Default) {
             return Ok(Some(login.basic()));
         }
         Ok(self.known_git_login(hop).await?.or_else(address_login))
@@ -171,13 +171,14 @@ impl Session {
             .or_else(|| terraform::token(&hop.origin.host).filter(|_| hop.reach == Reach::Own))
     }
 
-    fn netrc_login(&self, hop: &Hop) -> Option<Login> {
+    /// `at_home` is the loosest entry that serves the source's own origin.
+    fn netrc_login(&self, hop: &Hop, at_home: Match) -> Option<Login> {
         if !self.may_spend(CredentialKind::Netrc, hop) {
             return None;
         }
         let on_own_host = self.source.origin().is_some_and(|own| own.host == hop.origin.host);
         let loosest = match hop.reach {
-            Reach::Own => Match::Default,
+            Reach::Own => at_home,
             // The entry for the source's host must not follow it to whatever is on another port.
             Reach::ListedRedirect if on_own_host && hop.url.port().is_some() => Match::HostAndPort,
             _ => Match::Host,
