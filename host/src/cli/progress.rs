@@ -31,17 +31,11 @@ impl Progress {
             (Event::FetchStarted { source, .. }, None) => {
                 self.line(format_args!("fetching {source}"))
             }
-            (Event::FetchStarted { id, source, .. }, Some(screen)) => {
-                let bar = screen.add(
-                    ProgressBar::no_length()
-                        .with_style(style(WITHOUT_TOTAL))
-                        .with_prefix("fetching")
-                        .with_message(source),
-                );
-                bar.enable_steady_tick(Duration::from_millis(100));
-                self.bars.lock().unwrap().insert(id, bar);
+            // Until data flows, ssh or git may be prompting, and a bar would erase the question.
+            (Event::FetchStarted { id, source, .. }, Some(_)) => {
+                self.bars.lock().unwrap().insert(id, ProgressBar::hidden().with_message(source));
             }
-            (Event::Progress { id, phase, done, total, .. }, Some(_)) => {
+            (Event::Progress { id, phase, done, total, .. }, Some(screen)) => {
                 if let Some(bar) = self.bars.lock().unwrap().get(&id) {
                     bar.set_style(style(if total.is_some() { WITH_TOTAL } else { WITHOUT_TOTAL }));
                     bar.set_prefix(phase);
@@ -49,6 +43,9 @@ impl Progress {
                         state.set_len(total.unwrap_or(done));
                         state.set_pos(done);
                     });
+                    if bar.is_hidden() {
+                        screen.add(bar.clone()).enable_steady_tick(Duration::from_millis(100));
+                    }
                 }
             }
             (Event::FetchEnded { id, .. }, Some(screen)) => {
