@@ -3,17 +3,23 @@
 use std::io::BufRead;
 
 use cas_getter::Result;
-use gix_zlib::{Decompress, FlushDecompress, Status};
+use sirocco::Format;
+use sirocco::inflate::{Decoder, Progress};
 
 use super::{allocate, corrupt, unreadable};
 
-/// zlib leaves its fast loop when less than a longest match of room is left.
+/// The decoder leaves its fast loop when less than a longest match of room is left.
 const SLACK: u64 = 320;
 
 const PIECE: usize = 256 << 10;
 
-#[derive(Default)]
-pub struct Inflater(Decompress);
+pub struct Inflater(Box<Decoder>);
+
+impl Default for Inflater {
+    fn default() -> Self {
+        Self(Box::new(Decoder::new(Format::Zlib)))
+    }
+}
 
 impl Inflater {
     /// The whole of an entry that claims to hold `size` bytes.
@@ -21,8 +27,8 @@ impl Inflater {
         let mut data = allocate(size.saturating_add(SLACK))?;
         data.resize((size + SLACK) as usize, 0);
         self.0.reset();
-        let (length, _) = self.fill(input, &mut data, size)?;
-        data.truncate(length);
+        while !self.step(input, &mut data, size)?.done {}
+        data.truncate(size as usize);
         Ok(data)
     }
 
@@ -33,46 +39,38 @@ impl Inflater {
         size: u64,
         mut each: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
-        let mut piece = vec![0; PIECE];
+        let mut buffer = vec![0; PIECE];
         self.0.reset();
         loop {
-            let (length, ended) = self.fill(input, &mut piece, size)?;
-            each(&piece[..length])?;
-            if ended {
+            let Progress { output, done, full, .. } = self.step(input, &mut buffer, size)?;
+            each(output)?;
+            if done {
                 return Ok(());
+            }
+            if full {
+                self.0.make_room(&mut buffer);
             }
         }
     }
 
-    /// Writes until `output` is full or the entry ends. Returns how much, and whether it ended.
-    fn fill(
+    /// Decodes what `input` has at hand, going on in `buffer` where the last step stopped.
+    fn step<'a>(
         &mut self,
         input: &mut impl BufRead,
-        output: &mut [u8],
+        buffer: &'a mut [u8],
         size: u64,
-    ) -> Result<(usize, bool)> {
-        let start = self.0.total_out();
-        let mut written = 0;
-        loop {
-            let compressed = input.fill_buf().map_err(unreadable)?;
-            if compressed.is_empty() {
-                return Err(corrupt("it is cut short"));
-            }
-            let taken = self.0.total_in();
-            let status =
-                self.0.decompress(compressed, &mut output[written..], FlushDecompress::None);
-            let ended =
-                status.map_err(|_| corrupt("an object does not decompress"))? == Status::StreamEnd;
-            input.consume((self.0.total_in() - taken) as usize);
-
-            let total = self.0.total_out();
-            if total > size || ended && total < size {
-                return Err(corrupt("an object is not of the size that it claims"));
-            }
-            written = (total - start) as usize;
-            if ended || written == output.len() {
-                return Ok((written, ended));
-            }
+    ) -> Result<Progress<'a>> {
+        let compressed = input.fill_buf().map_err(unreadable)?;
+        if compressed.is_empty() {
+            return Err(corrupt("it is cut short"));
         }
+        let progress = self.0.decompress(compressed, buffer, false);
+        let progress = progress.map_err(|_| corrupt("an object does not decompress"))?;
+        input.consume(progress.consumed);
+        let total = self.0.total_out();
+        if total > size || progress.done && total < size {
+            return Err(corrupt("an object is not of the size that it claims"));
+        }
+        Ok(progress)
     }
 }

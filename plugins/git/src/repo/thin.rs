@@ -1,11 +1,13 @@
 //! Completing a thin pack, since git accepts only packs that hold the bases of all their deltas.
 
-use std::io::{self, Write};
+use std::io;
 
 use cas_getter::Result;
 use gix_hash::ObjectId;
 use gix_object::Kind;
 use gix_pack::data::{Version, header};
+use sirocco::Format;
+use sirocco::deflate::Level;
 
 use super::objects::{Object, Objects};
 use crate::pack::{self, Header, Row};
@@ -47,9 +49,6 @@ fn encode(Object { kind, data }: &Object) -> io::Result<Vec<u8>> {
     };
     let mut entry = Vec::new();
     header.write_to(data.len() as u64, &mut entry)?;
-    let mut deflater =
-        gix_zlib::stream::deflate::Write::new(entry, gix_zlib::Compression::BEST_SPEED);
-    deflater.write_all(data)?;
-    deflater.flush()?;
-    Ok(deflater.into_inner())
+    entry.extend(sirocco::compress(Format::Zlib, Level::FASTEST, data));
+    Ok(entry)
 }
