@@ -69,8 +69,7 @@ impl Config {
             return Ok(Self::default());
         }
         let mut config: Self = TomlFile::read(&file)?.parse().map_err(|error| {
-            Error::new(error.kind(), without_value(&error.to_string()))
-                .with_help("correct that line; the file's tables are [network], [origins.\"URL\"] and [mirrors]")
+            error.with_help("correct that line; the file's tables are [network], [origins.\"URL\"] and [mirrors]")
         })?;
         for ca in &mut config.network.ca_files {
             *ca = match (ca.strip_prefix("~"), dirs::home()) {
@@ -105,14 +104,6 @@ impl Config {
 pub(crate) fn is_absent(error: &io::Error) -> bool {
     use io::ErrorKind::{NotADirectory, NotFound, PermissionDenied};
     matches!(error.kind(), NotFound | NotADirectory | PermissionDenied)
-}
-
-/// serde repeats a string that it did not expect, and that may be a misplaced token.
-fn without_value(message: &str) -> String {
-    match message.split_once(": string \"").zip(message.rsplit_once(", expected ")) {
-        Some(((start, _), (_, expected))) => format!("{start}: string, expected {expected}"),
-        None => message.to_owned(),
-    }
 }
 
 fn timeout<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {

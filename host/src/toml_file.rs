@@ -35,7 +35,10 @@ impl TomlFile {
     /// The error does not quote the line, which may hold a secret.
     pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         toml::from_str(&self.text).map_err(|cause| {
-            self.at(cause.span().unwrap_or_default(), ErrorKind::Invalid.error(cause.message()))
+            self.at(
+                cause.span().unwrap_or_default(),
+                ErrorKind::Invalid.error(without_value(cause.message())),
+            )
         })
     }
 
@@ -46,5 +49,13 @@ impl TomlFile {
 
     pub(crate) fn line(&self, span: Range<usize>) -> usize {
         1 + self.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count()
+    }
+}
+
+/// serde repeats a string that it did not expect, and that may be a misplaced token.
+fn without_value(message: &str) -> String {
+    match message.split_once(": string \"").zip(message.rsplit_once(", expected ")) {
+        Some(((start, _), (_, expected))) => format!("{start}: string, expected {expected}"),
+        None => message.to_owned(),
     }
 }

@@ -1,5 +1,7 @@
 //! The getters that are part of the binary.
 
+use crate::sandbox::{Aligned, Embedded};
+
 /// Listed here so that choosing a getter need not load them all.
 pub(super) struct Builtin {
     pub(super) name: &'static str,
@@ -9,7 +11,7 @@ pub(super) struct Builtin {
     /// Raised when the getter would give another tree for the same key, which retires its old keys.
     pub(super) format: u32,
     pub(super) wasm: &'static [u8],
-    pub(super) code: &'static [u8],
+    pub(super) code: Embedded,
 }
 
 macro_rules! builtin {
@@ -20,7 +22,15 @@ macro_rules! builtin {
             git: $git,
             format: $format,
             wasm: include_bytes!(concat!("../../builtin/", $name, ".wasm")),
-            code: include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".cwasm")),
+            code: {
+                static CODE: &Aligned<[u8]> =
+                    &Aligned(*include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".cwasm")));
+                // SAFETY: the build script writes this file, and each name stands once.
+                #[allow(unsafe_code)]
+                unsafe {
+                    Embedded::new(CODE)
+                }
+            },
         }
     };
 }
@@ -43,7 +53,8 @@ mod tests {
     async fn the_list_agrees_with_what_each_getter_says() {
         for builtin in &BUILTIN {
             let component =
-                Component::load(builtin.wasm, builtin.code, Policy::default().limits()).unwrap();
+                Component::load(builtin.wasm, Some(&builtin.code), Policy::default().limits())
+                    .unwrap();
             let manifest = component.describe().await.unwrap();
             assert_eq!(manifest.name, builtin.name);
             assert_eq!(manifest.schemes, builtin.schemes);

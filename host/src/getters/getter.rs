@@ -71,7 +71,8 @@ impl Getter {
     /// no pipes and no origin beyond its source's.
     pub(crate) async fn from_wasm(wasm: Vec<u8>, trusted: bool, limits: Limits) -> Result<Self> {
         let digest = Digest::of(&wasm);
-        let loaded = Loaded::new(move || Component::load(&wasm, &[], limits), Some(digest)).await?;
+        let loaded =
+            Loaded::new(move || Component::load(&wasm, None, limits), Some(digest)).await?;
         let GetterInfo { name, schemes, .. } = loaded.info.clone();
         let follows_git_config = trusted && loaded.info.wants_git();
         Ok(Self {
@@ -89,12 +90,16 @@ impl Getter {
         let limits = self.limits;
         let load = async || match &self.provenance {
             &Provenance::Builtin(builtin) => {
-                Loaded::new(move || Component::load(builtin.wasm, builtin.code, limits), None).await
+                Loaded::new(
+                    move || Component::load(builtin.wasm, Some(&builtin.code), limits),
+                    None,
+                )
+                .await
             }
             Provenance::Added { digest, file } => {
                 let (digest, file) = (*digest, file.clone());
                 Loaded::new(
-                    move || Component::load(&read_pinned(&file, digest)?, &[], limits),
+                    move || Component::load(&read_pinned(&file, digest)?, None, limits),
                     Some(digest),
                 )
                 .await

@@ -1,4 +1,4 @@
-//! Native code for a component: built in, cached, or compiled now.
+//! Native code for a component: cached, or compiled now.
 //!
 //! The cache is the user's own and lies outside the store, because stores are shared and restored
 //! from CI caches, and whoever can write native code is not held by the sandbox.
@@ -18,12 +18,7 @@ use crate::error::{ErrorKind, Result};
 use crate::store::Digest;
 use crate::{dirs, files};
 
-/// `precompiled` must be the build script's output, or empty.
-pub(super) fn load(wasm: &[u8], precompiled: &'static [u8]) -> Result<Component> {
-    // SAFETY: these bytes are wasmtime's own output, and part of this binary.
-    if let Ok(component) = unsafe { Component::deserialize(&ENGINE, precompiled) } {
-        return Ok(component);
-    }
+pub(super) fn load(wasm: &[u8]) -> Result<Component> {
     let cached = cache_path(wasm);
     if let Some(path) = &cached
         // SAFETY: only this user can write to the directory, and `save` puts only whole files there.

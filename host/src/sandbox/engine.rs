@@ -14,8 +14,11 @@ use super::instance::State;
 /// How long a guest may compute before the host looks at its time and its caller again.
 const TICK: Duration = Duration::from_millis(20);
 
-pub(super) static ENGINE: LazyLock<Engine> =
-    LazyLock::new(|| Engine::new(&super::config::config()).expect("the settings are valid"));
+pub(super) static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
+    let mut config = super::config::config();
+    Engine::new(config.with_custom_code_memory(super::embedded::code_memory()))
+        .expect("the settings are valid")
+});
 
 /// All of WASI is linked, sockets too, since Python's runtime imports it all. Its use is denied.
 pub(super) static LINKER: LazyLock<Linker<State>> = LazyLock::new(|| {

@@ -3,6 +3,7 @@
 mod bindings;
 mod code;
 mod config;
+mod embedded;
 mod engine;
 mod http;
 mod instance;
@@ -18,6 +19,7 @@ use url::Url;
 pub(crate) use self::bindings::cas::getter::types::{Answer, Keys, Redirect, Revision};
 pub(crate) use self::bindings::exports::cas::getter::plugin::Manifest;
 use self::bindings::{GetterPluginPre, types};
+pub(crate) use self::embedded::{Aligned, Embedded};
 use self::instance::{Rights, State, run};
 pub(crate) use self::report::Reporter;
 pub(crate) use self::verdict::{Blame, Failure};
@@ -55,8 +57,11 @@ pub(crate) enum Fetched {
 
 impl Component {
     /// Blocks, for seconds if the code has to be compiled.
-    pub(crate) fn load(wasm: &[u8], precompiled: &'static [u8], limits: Limits) -> Result<Self> {
-        let component = code::load(wasm, precompiled)?;
+    pub(crate) fn load(wasm: &[u8], embedded: Option<&Embedded>, limits: Limits) -> Result<Self> {
+        let component = match embedded.and_then(|code| code.component(&engine::ENGINE)) {
+            Some(component) => component,
+            None => code::load(wasm)?,
+        };
         let pre = engine::LINKER
             .instantiate_pre(&component)
             .and_then(GetterPluginPre::new)
