@@ -15,6 +15,7 @@ use crate::event::{Event, Events};
 use crate::handle::{Cas, Shared};
 use crate::net::{self, Network};
 use crate::policy::Policy;
+use crate::remote::{self, Remote};
 
 /// Makes a [`Cas`]. It reads no `CAS_*` variable; those belong to the command line.
 #[derive(Debug, Default)]
@@ -26,6 +27,7 @@ pub struct Builder {
     audit_log: Option<PathBuf>,
     policy: Policy,
     events: Events,
+    remote: remote::Options,
     settings: Settings,
 }
 
@@ -33,6 +35,7 @@ pub struct Builder {
 pub(crate) struct Settings {
     pub(crate) offline: bool,
     pub(crate) refresh: bool,
+    pub(crate) trust_keys: bool,
     pub(crate) probe_ttl: Duration,
     pub(crate) lock_timeout: Duration,
     /// 0 for all history.
@@ -45,6 +48,7 @@ impl Default for Settings {
         Self {
             offline: false,
             refresh: false,
+            trust_keys: false,
             probe_ttl: Duration::ZERO,
             lock_timeout: Duration::from_secs(5 * 60),
             clone_depth: 1,
@@ -130,6 +134,39 @@ impl Builder {
         self
     }
 
+    /// A cache to ask before a source's origin: `s3://bucket/prefix`, or `gs://`, `az://` or
+    /// `file://`. Credentials come from the provider's usual variables.
+    pub fn remote(mut self, url: impl Into<String>) -> Self {
+        self.remote.url = Some(url.into());
+        self
+    }
+
+    /// Uploads what the remote cache lacks. By default it is only read.
+    pub fn remote_write(mut self, write: bool) -> Self {
+        self.remote.write = write;
+        self
+    }
+
+    /// How long the remote cache may keep an operation waiting. The default is ten seconds.
+    pub fn remote_timeout(mut self, timeout: Duration) -> Self {
+        self.remote.timeout = timeout;
+        self
+    }
+
+    /// Lets the remote cache's credentials come from the machine's metadata service. By default,
+    /// requests go unsigned when the variables give none.
+    pub fn remote_instance_credentials(mut self, allow: bool) -> Self {
+        self.remote.instance_credentials = allow;
+        self
+    }
+
+    /// Takes the word of the remote cache, and of imported bundles, for which tree a revision has.
+    /// By default their trees are used only through a lock file's digests.
+    pub fn trust_keys(mut self, trust: bool) -> Self {
+        self.settings.trust_keys = trust;
+        self
+    }
+
     /// Reads the configuration and the machine's policy. The store is made on first use.
     pub fn build(self) -> Result<Cas> {
         let Self { events, settings, .. } = self;
@@ -157,6 +194,7 @@ impl Builder {
             settings,
             limits: policy.limits(),
             policy,
+            remote: Remote::new(self.remote, &network)?,
             network,
             records,
             events,

@@ -12,6 +12,7 @@ use crate::files;
 use crate::getters::Catalog;
 use crate::net::Network;
 use crate::policy::{Limits, Policy};
+use crate::remote::Remote;
 use crate::resolve::{Fetches, Freshness, Placed, Probe, Probes, Run, Wanted};
 use crate::source::Source;
 use crate::store::{Access, Store};
@@ -32,6 +33,7 @@ pub(crate) struct Shared {
     pub(crate) policy: Policy,
     pub(crate) limits: Limits,
     pub(crate) network: Network,
+    pub(crate) remote: Option<Remote>,
     pub(crate) records: Records,
     pub(crate) events: Events,
     pub(crate) probes: Probes,

@@ -35,6 +35,7 @@
 //! The default feature `cli` builds the `cas` command; a library user can turn it off.
 
 mod builder;
+mod bundle;
 mod checkout;
 mod config;
 mod dirs;
@@ -46,6 +47,7 @@ mod handle;
 mod net;
 mod policy;
 mod project;
+mod remote;
 mod resolve;
 mod sandbox;
 mod source;
@@ -53,8 +55,10 @@ mod store;
 mod task;
 mod text;
 mod toml_file;
+mod upkeep;
 
 pub use self::builder::Builder;
+pub use self::bundle::BundleInfo;
 pub use self::checkout::{CheckoutOptions, LinkMode};
 pub use self::error::{Error, ErrorKind, Result};
 pub use self::event::Event;
@@ -65,3 +69,6 @@ pub use self::project::{Drift, Failed, Project, SyncOptions, SyncReport, TargetS
 pub use self::resolve::{Cache, Placed, Probe};
 pub use self::source::Source;
 pub use self::store::Digest;
+pub use self::upkeep::{
+    Damage, DamageKind, GcOptions, GcReport, SourceSize, StoreInfo, TouchedTarget, VerifyReport,
+};

@@ -1,6 +1,7 @@
 //! Project chores, run as `cargo xtask`.
 
 mod bench;
+mod faults;
 mod interop;
 mod plugins;
 mod tools;
@@ -16,6 +17,7 @@ const USAGE: &str = "\
 usage: cargo xtask plugins [NAME...]    rebuild the committed getters from source
        cargo xtask plugins --check      fail if one is older than its sources
        cargo xtask bench [CASE...]      race cas against its peers; `--binary FILE` first skips the build
+       cargo xtask faults [--kills N]   run the fault test at length; `--seed N` varies it
        cargo xtask interop [OPTION...]  install real servers and peers, and test against them";
 
 fn main() -> Result<()> {
@@ -25,6 +27,7 @@ fn main() -> Result<()> {
         ["plugins", "--check"] => plugins::check(),
         ["plugins", names @ ..] => plugins::build(names),
         ["bench", arguments @ ..] => bench::bench(arguments),
+        ["faults", options @ ..] => faults::test(options),
         ["interop", options @ ..] => interop::test(options),
         _ => bail!("no such task\n\n{USAGE}"),
     }

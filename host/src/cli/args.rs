@@ -9,6 +9,7 @@ use clap::builder::FalseyValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::plugin::PluginCommand;
+use crate::store::StoreCommand;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -40,6 +41,8 @@ pub struct Cli {
     pub fetching: Fetching,
     #[command(flatten)]
     pub targets: Targets,
+    #[command(flatten)]
+    pub sharing: Sharing,
     #[command(flatten)]
     pub output: Output,
 }
@@ -73,6 +76,9 @@ pub enum Command {
     },
     /// List the targets that are missing or changed, and exit with 1 if there are any
     Status,
+    /// Measure, verify, shrink, export or import the store
+    #[command(subcommand)]
+    Store(StoreCommand),
     /// Manage getters
     #[command(subcommand)]
     Plugin(PluginCommand),
@@ -141,6 +147,26 @@ pub struct Targets {
     allow_escaping_links: bool,
 }
 
+#[derive(Args)]
+#[command(next_help_heading = "Sharing")]
+pub struct Sharing {
+    /// A cache to ask before the origin: s3://BUCKET/PREFIX, gs://, az:// or file://
+    #[arg(long, global = true, env = "CAS_REMOTE", hide_env_values = true, value_name = "URL")]
+    remote: Option<String>,
+    /// Upload what the remote cache lacks
+    #[arg(long, global = true, env = "CAS_REMOTE_WRITE", value_parser = FalseyValueParser::new())]
+    remote_write: bool,
+    /// How long the remote cache may keep a run waiting [default: 10s]
+    #[arg(long, global = true, env = "CAS_REMOTE_TIMEOUT", value_name = "DURATION", value_parser = humantime::parse_duration)]
+    remote_timeout: Option<Duration>,
+    /// Let the remote cache's credentials come from the machine's metadata service
+    #[arg(long, global = true, env = "CAS_REMOTE_INSTANCE_CREDENTIALS", value_parser = FalseyValueParser::new())]
+    remote_instance_credentials: bool,
+    /// Take a bundle's or the remote cache's word for which tree a revision has
+    #[arg(long, global = true, env = "CAS_TRUST_KEYS", value_parser = FalseyValueParser::new())]
+    trust_keys: bool,
+}
+
 #[derive(Args, Clone, Copy)]
 #[command(next_help_heading = "Output")]
 pub struct Output {
@@ -176,15 +202,12 @@ fn depth(text: &str) -> Result<Depth, &'static str> {
     }
 }
 
+fn set<T>(builder: Builder, value: Option<T>, setter: fn(Builder, T) -> Builder) -> Builder {
+    value.into_iter().fold(builder, setter)
+}
+
 impl Fetching {
     pub fn builder(self) -> cas::Result<Builder> {
-        fn set<T>(
-            builder: Builder,
-            value: Option<T>,
-            setter: fn(Builder, T) -> Builder,
-        ) -> Builder {
-            value.into_iter().fold(builder, setter)
-        }
         let mut builder = Cas::builder().offline(self.offline).refresh(self.refresh);
         builder = set(builder, self.store, Builder::store);
         builder = set(builder, self.probe_ttl, Builder::probe_ttl);
@@ -194,6 +217,17 @@ impl Fetching {
         builder = set(builder, self.policy.map(Policy::from_file).transpose()?, Builder::policy);
         builder = set(builder, self.config, Builder::config_file);
         Ok(set(builder, self.audit_log, Builder::audit_log))
+    }
+}
+
+impl Sharing {
+    pub fn apply(self, mut builder: Builder) -> Builder {
+        builder = set(builder, self.remote, Builder::remote);
+        builder = set(builder, self.remote_timeout, Builder::remote_timeout);
+        builder
+            .remote_write(self.remote_write)
+            .remote_instance_credentials(self.remote_instance_credentials)
+            .trust_keys(self.trust_keys)
     }
 }
 

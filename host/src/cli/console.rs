@@ -125,7 +125,7 @@ pub fn count(number: u64, noun: &str) -> String {
 }
 
 /// Shortens a commit id as git would.
-fn abbreviate(revision: &str) -> &str {
+pub fn abbreviate(revision: &str) -> &str {
     let is_commit = revision.len() >= 40 && revision.bytes().all(|byte| byte.is_ascii_hexdigit());
     if is_commit { &revision[..12] } else { revision }
 }

@@ -6,6 +6,7 @@ mod exit;
 mod plugin;
 mod progress;
 mod project;
+mod store;
 
 use cas::SyncOptions;
 use clap::{CommandFactory, Parser};
@@ -44,7 +45,7 @@ async fn run(cli: Cli, console: &Console) -> anyhow::Result<Exit> {
         clap_complete::generate(shell, &mut Cli::command(), "cas", &mut script);
         return console.print(String::from_utf8_lossy(&script).trim_end()).map(|()| Exit::Done);
     }
-    let cas = cli.fetching.builder()?.on_event(console.listener()).build()?;
+    let cas = cli.sharing.apply(cli.fetching.builder()?).on_event(console.listener()).build()?;
     let checkout = cli.targets.options();
     let sync = SyncOptions::new().checkout(checkout);
     match cli.command {
@@ -55,6 +56,7 @@ async fn run(cli: Cli, console: &Console) -> anyhow::Result<Exit> {
         Command::Sync { locked } => return project::sync(&cas, sync.locked(locked), console).await,
         Command::Update { dest } => return project::update(&cas, &dest, sync, console).await,
         Command::Status => return project::status(&cas, console).await,
+        Command::Store(command) => return store::run(&cas, command, console).await,
         Command::Plugin(command) => return plugin::run(&cas, command, console).await,
         Command::Completions { .. } => unreachable!("handled above"),
     }

@@ -1,5 +1,6 @@
 //! Projects: many targets in `cas.toml`, pinned by `cas.lock`.
 
+mod export;
 mod getters;
 mod lock;
 mod manifest;
@@ -32,14 +33,20 @@ pub struct Project {
 impl Project {
     /// Reads the `cas.toml` in `directory`, or else in the nearest directory above it that has one.
     pub fn find(directory: impl AsRef<Path>) -> Result<Self> {
-        let start = files::canonical(directory.as_ref());
-        let root = start.ancestors().find(|root| root.join(MANIFEST_FILE).exists()).ok_or_else(|| {
+        let root = Self::locate(&directory).ok_or_else(|| {
+            let start = files::canonical(directory.as_ref());
             ErrorKind::Invalid
                 .error(format!("there is no {MANIFEST_FILE} in {} or above it", start.display()))
                 .with_help("write one such as:\n  [sources]\n  \"vendor/vpc\" = \"github.com/org/vpc?ref=v1.0.0\"")
         })?;
-        let manifest = Manifest::parse(&TomlFile::read(&root.join(MANIFEST_FILE))?, root)?;
-        Ok(Self { root: root.to_owned(), manifest })
+        let manifest = Manifest::parse(&TomlFile::read(&root.join(MANIFEST_FILE))?, &root)?;
+        Ok(Self { root, manifest })
+    }
+
+    /// The directory whose `cas.toml` [`Project::find`] would read, if there is one.
+    pub fn locate(directory: impl AsRef<Path>) -> Option<PathBuf> {
+        let start = files::canonical(directory.as_ref());
+        start.ancestors().find(|root| root.join(MANIFEST_FILE).exists()).map(Path::to_owned)
     }
 
     /// The directory that holds `cas.toml`, to which targets are relative.

@@ -235,7 +235,7 @@ impl Project {
         Ok(name)
     }
 
-    fn check_locked(&self, lock: &LockFile) -> Result<()> {
+    pub(super) fn check_locked(&self, lock: &LockFile) -> Result<()> {
         let unlocked = self.manifest.targets.iter().filter_map(|(name, target)| {
             match lock.targets.get(name) {
                 None => Some(format!("{name} (not locked)")),

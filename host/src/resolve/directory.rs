@@ -40,6 +40,7 @@ impl Run {
             tree,
             subdirs: Vec::new(),
             trail: vec![job.hop(NAME, None)],
+            basis: Vec::new(),
             fetched: is_new,
         })
     }

@@ -49,7 +49,6 @@ impl Run {
         key: Option<Key>,
         verify: bool,
     ) -> Result<Option<Found>> {
-        self.consulted.lock().unwrap().push((ticket.request, key));
         match lead {
             Lead::Probed(Answer::Redirect(redirect)) => {
                 Ok(Some(Found::Redirect { redirect: redirect.clone(), is_news: true }))
@@ -57,7 +56,12 @@ impl Run {
             Lead::Recorded(record @ Probed { redirect: Some(onward), .. }) => {
                 self.recall(record, onward, verify).await
             }
-            _ => Ok(stored(&self.store, ticket, key, verify).await),
+            _ => Ok(match (stored(&self.store, ticket, key, verify).await, key) {
+                (None, Some(key)) if self.download_key(ticket, key, verify).await.is_some() => {
+                    stored(&self.store, ticket, Some(key), verify).await
+                }
+                (found, _) => found,
+            }),
         }
     }
 
@@ -78,6 +82,7 @@ impl Run {
                     tree,
                     subdirs,
                     trail,
+                    basis: Vec::new(),
                     fetched: false,
                 });
                 Ok(resolved
@@ -123,6 +128,23 @@ impl Ticket {
         let is_recorded =
             matches!(lead, Lead::Recorded(Probed { revision: None, redirect: None, .. }));
         Ok(named.or_else(|| is_recorded.then(|| self.latest_key())))
+    }
+
+    /// The key under which a fetch filed what it found. `asked` is the key for `lead`.
+    pub(super) async fn key_of(
+        &self,
+        found: &Found,
+        lead: &Lead,
+        asked: Option<Key>,
+    ) -> Result<Option<Key>> {
+        match found {
+            Found::Listing { revision, .. } if *revision != lead.revision().map(|it| it.id) => {
+                let got =
+                    revision.clone().map(|id| Revision { id, stable: false, hint: Vec::new() });
+                self.key(got.as_ref()).await
+            }
+            _ => Ok(asked),
+        }
     }
 }
 
@@ -214,7 +236,11 @@ impl Fetch {
             self.ticket.shown()
         ));
         let fresh = Arc::new(StateDir::temporary(&self.store)?);
-        let fetched = self.call(&fresh, id).await?;
+        let fetched = self.call(&fresh, id).await.map_err(|failure| match failure.blame {
+            // WASI tells a getter that a write failed, and not why.
+            Blame::State => self.store.check_space().err().unwrap_or(failure.error),
+            _ => failure.error,
+        })?;
         if blame == Blame::State {
             state.replace_with(&fresh)?;
         }

@@ -6,6 +6,7 @@ mod fetch;
 mod job;
 mod nested;
 mod probe;
+mod remote;
 mod run;
 mod shared;
 mod state;
@@ -23,9 +24,9 @@ pub(crate) use self::probe::Probes;
 pub(crate) use self::run::{Freshness, Run};
 pub use self::target::{Cache, Placed};
 pub(crate) use self::target::{Pin, Wanted};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::source::Subdir;
-use crate::store::{Hop, Tree};
+use crate::store::{Hop, Key, Request, Tree};
 
 /// A source's whole content, and how it was come by.
 #[derive(Clone)]
@@ -33,10 +34,21 @@ pub(crate) struct Resolved {
     /// With the content of nested sources in place.
     pub(crate) tree: Tree,
     /// Those of the addresses that it redirected to, outermost first.
-    subdirs: Vec<Subdir>,
+    pub(crate) subdirs: Vec<Subdir>,
     /// The source itself comes first.
     pub(crate) trail: Vec<Hop>,
+    /// One for each getter that was asked.
+    pub(crate) basis: Vec<Basis>,
     fetched: bool,
+}
+
+/// Where the store keeps a getter's answer, for an export or the remote cache to take along.
+#[derive(Clone, Copy)]
+pub(crate) struct Basis {
+    pub(crate) request: Request,
+    pub(crate) key: Option<Key>,
+    /// Whether the key names one tree for good, and not whatever the last fetch gave.
+    is_lasting: bool,
 }
 
 impl Run {
@@ -51,9 +63,15 @@ impl Run {
             let key = ticket.key_for(&lead).await?;
             let (found, fetched) = match self.look_up(&ticket, &lead, key, job.verify).await? {
                 Some(found) => (found, false),
-                None => self.fetch(&ticket, lead, key, job.verify).await?,
+                None if self.may_fetch => {
+                    self.fetch(&ticket, lead.clone(), key, job.verify).await?
+                }
+                None => return Err(ErrorKind::Offline.error("the store lacks it")),
             };
-            let resolved = self.complete(&ticket, job, found).await?;
+            let key = if fetched { ticket.key_of(&found, &lead, key).await? } else { key };
+            let mut resolved = self.complete(&ticket, job, found).await?;
+            let is_lasting = key != Some(ticket.latest_key());
+            resolved.basis.push(Basis { request: ticket.request, key, is_lasting });
             Ok(Resolved { fetched: fetched || resolved.fetched, ..resolved })
         }
         .boxed()

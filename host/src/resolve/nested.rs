@@ -21,6 +21,7 @@ impl Run {
             tree: listing.clone(),
             subdirs: Vec::new(),
             trail: Vec::new(),
+            basis: Vec::new(),
             fetched: false,
         };
         let mounts: Vec<_> =
@@ -54,6 +55,7 @@ impl Run {
             }
             limits.check_size("the source", entries.len() as u64, 0)?;
             whole.trail.extend(part.trail);
+            whole.basis.extend(part.basis);
             whole.fetched |= part.fetched;
         }
         if let Some(error) = all_at_once(unavailable) {

@@ -2,20 +2,20 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
-use std::sync::Mutex;
 use std::time::SystemTime;
 
 use tokio::sync::Semaphore;
 
 use super::Resolved;
 use super::probe::ProbeId;
+use super::remote::Visit;
 use super::shared::Memo;
 use super::target::{Chosen, ChosenId, ResolvedId};
 use crate::Cas;
 use crate::error::Result;
 use crate::getters::Catalog;
 use crate::sandbox::Answer;
-use crate::store::{Access, Key, Request, Store};
+use crate::store::{Access, Store};
 
 /// How far a run trusts what is on record.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,8 +35,9 @@ pub(crate) struct Run {
     pub(crate) catalog: Catalog,
     /// The targets, which are left out of local directories that contain them.
     pub(crate) targets: HashSet<PathBuf>,
-    /// The keys and recorded probes that answered, for an export to take along.
-    pub(crate) consulted: Mutex<Vec<(Request, Option<Key>)>>,
+    /// False if the store alone must answer.
+    pub(crate) may_fetch: bool,
+    pub(super) visit: Visit,
     pub(super) freshness: Freshness,
     pub(super) started: SystemTime,
     pub(super) answers: Memo<ProbeId, Result<Answer>>,
@@ -61,7 +62,8 @@ impl Run {
             store: cas.open_store(Access::Shared).await?,
             catalog: cas.catalog()?,
             targets: HashSet::new(),
-            consulted: Mutex::default(),
+            may_fetch: true,
+            visit: Visit::default(),
             freshness,
             started: SystemTime::now(),
             answers: Memo::default(),

@@ -95,7 +95,13 @@ impl Run {
                 .checkout(wanted.options, move |checkout| checkout.place(&dest, &tree, earlier))
                 .await
             {
-                Ok(()) => return Ok(describe(wanted, chosen, fetched)),
+                Ok(()) => {
+                    // A working copy is always read anew, so nobody would ask the remote for it.
+                    if !wanted.source.is_working_copy() {
+                        self.share(&chosen).await;
+                    }
+                    return Ok(describe(wanted, chosen, fetched));
+                }
                 Err(Fault::Failed(error)) => return Err(error),
                 Err(Fault::BlobMissing) => tracing::debug!("a blob is missing or damaged"),
             }
@@ -148,16 +154,22 @@ impl Run {
         self.chosen.get(chosen_id, Box::pin(choose)).await
     }
 
-    /// A locked tree that the store holds needs no getter, though policy still sees its sources.
+    /// A locked tree that the store or the remote cache holds needs no getter, though policy still
+    /// sees its sources.
     async fn take_locked(&self, wanted: &Wanted<'_>, verify: bool) -> Result<Option<Chosen>> {
         let Some(pin) = wanted.pin.filter(|_| !wanted.recheck) else { return Ok(None) };
         self.admit(wanted.source)?;
         self.admit_trail(&pin.trail[1..])?;
         let _permit = self.resolving.acquire().await;
-        let Some(tree) = fetch::load(&self.store, pin.tree, verify).await else { return Ok(None) };
+        let tree = match fetch::load(&self.store, pin.tree, verify).await {
+            None => self.download(pin.tree, verify).await,
+            stored => stored,
+        };
+        let Some(tree) = tree else { return Ok(None) };
         let tree =
             checkout::select(&tree, &[], wanted.options.allow_escaping_links, self.cas.0.limits)?;
-        Ok(Some(Chosen { tree, subdirs: Vec::new(), trail: pin.trail.clone(), fetched: false }))
+        let (subdirs, basis) = Default::default();
+        Ok(Some(Chosen { tree, subdirs, trail: pin.trail.clone(), basis, fetched: false }))
     }
 
     /// Selects the target's part of a source, and holds it against the lock file.

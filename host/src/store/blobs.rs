@@ -60,7 +60,7 @@ impl Content {
         Ok(Self::hashed(blake3::Hasher::new().update_reader(reader)?))
     }
 
-    pub(super) fn hashed(hasher: &blake3::Hasher) -> Self {
+    pub(crate) fn hashed(hasher: &blake3::Hasher) -> Self {
         Self { digest: hasher.finalize().into(), size: hasher.count() }
     }
 
@@ -115,6 +115,10 @@ impl Blobs {
     pub(super) fn open(path: PathBuf) -> Result<Self> {
         let directory = File::open(&path).doing(|| format!("open {}", path.display()))?.into();
         Ok(Self { directory, path })
+    }
+
+    pub(crate) fn path(&self, blob: Blob) -> PathBuf {
+        self.path.join(blob.name())
     }
 
     pub(crate) fn stat(&self, blob: Blob) -> Option<Stat> {

@@ -157,6 +157,23 @@ impl Intake {
     /// Stores the tree, after all of its blobs, and says whether it was new.
     pub(crate) fn commit(mut self) -> Result<(Tree, bool)> {
         let tree = Tree::new(std::mem::take(&mut self.entries))?;
+        self.settle_blobs(&tree)?;
+        let is_new = self.store.put_tree(&tree)?;
+        self.writers.keep();
+        Ok((tree, is_new))
+    }
+
+    /// Stores trees that came whole, after all of their blobs.
+    pub(crate) fn commit_all<'a>(
+        mut self,
+        mut trees: impl Iterator<Item = &'a Tree> + Clone,
+    ) -> Result<()> {
+        trees.clone().try_for_each(|tree| self.settle_blobs(tree))?;
+        self.writers.keep();
+        trees.try_for_each(|tree| self.store.put_tree(tree).map(drop))
+    }
+
+    fn settle_blobs(&mut self, tree: &Tree) -> Result<()> {
         self.writers.flush()?;
         let blobs = self.store.blobs();
         for blob in tree.blobs() {
@@ -168,11 +185,6 @@ impl Intake {
         }
         // Made now, so that checking out from a store that has since become read-only can link them.
         let executables: Vec<_> = tree.blobs().filter(|blob| blob.executable).collect();
-        executables
-            .into_par_iter()
-            .try_for_each(|blob| blobs.prepare(blob).map(|_: Condition| ()))?;
-        let is_new = self.store.put_tree(&tree)?;
-        self.writers.keep();
-        Ok((tree, is_new))
+        executables.into_par_iter().try_for_each(|blob| blobs.prepare(blob).map(|_: Condition| ()))
     }
 }

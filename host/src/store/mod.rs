@@ -17,6 +17,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW};
+use rustix::io::Errno;
 
 pub(crate) use self::blobs::{Blob, Blobs, Condition, Content};
 pub use self::digest::Digest;
@@ -54,6 +55,8 @@ pub(crate) enum Area {
 }
 
 impl Area {
+    const ALL: [Self; 4] = [Self::Trees, Self::Keys, Self::Probes, Self::Locks];
+
     fn name(self) -> &'static str {
         match self {
             Self::Trees => "trees",
@@ -90,8 +93,18 @@ impl Store {
         &self.0.blobs
     }
 
+    pub(crate) fn directory(&self, area: Area) -> PathBuf {
+        self.root().join(area.name())
+    }
+
     pub(crate) fn path(&self, area: Area, name: Digest) -> PathBuf {
-        self.root().join(area.name()).join(&*name.hex())
+        self.directory(area).join(&*name.hex())
+    }
+
+    /// Whether a directory in the root is a getter's, as all are that are not the store's own.
+    pub(crate) fn holds_states(&self, directory: &Path) -> bool {
+        let mut own = Area::ALL.map(Area::name).into_iter().chain(["blobs", "tmp"]);
+        !own.any(|name| directory.ends_with(name))
     }
 
     /// The directory that a getter keeps for one remote.
@@ -102,6 +115,16 @@ impl Store {
     /// For unfinished work. gc empties it.
     pub(crate) fn scratch(&self) -> PathBuf {
         self.root().join("tmp")
+    }
+
+    /// Fails if the store's disk is as good as full.
+    pub(crate) fn check_space(&self) -> Result<()> {
+        match rustix::fs::statvfs(self.root()) {
+            Ok(disk) if disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize < 1 << 20 => {
+                Err(Errno::NOSPC).doing(|| format!("write to {}", self.root().display()))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Reads a tree, and marks it as used.

@@ -82,6 +82,14 @@ impl Probed {
         now.duration_since(self.at()).is_ok_and(|age| age < ttl)
     }
 
+    /// The stored tree that it names, if it names one.
+    pub(crate) fn tree(&self) -> Option<Digest> {
+        match self.redirect {
+            Some(Onward::Outcome { tree, .. }) => Some(tree),
+            _ => None,
+        }
+    }
+
     pub(crate) fn at(&self) -> SystemTime {
         SystemTime::UNIX_EPOCH + Duration::from_millis(self.at)
     }

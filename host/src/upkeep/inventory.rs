@@ -1,0 +1,130 @@
+//! Listing what a store holds. Nothing here marks anything as used.
+
+use std::fs::Metadata;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use rayon::prelude::*;
+
+use crate::error::Result;
+use crate::files::{self, TEMPORARY};
+use crate::store::{Area, Digest, Store, Tree, read_tree};
+
+/// Everything in a store that has a name of the format's. All else is left alone.
+pub(super) struct Inventory {
+    pub(super) probes: Vec<Item>,
+    pub(super) keys: Vec<Item>,
+    pub(super) trees: Vec<Item>,
+    pub(super) blobs: Vec<Item>,
+    pub(super) states: Vec<Item>,
+    pub(super) locks: Vec<Item>,
+    /// Unfinished work, with its size.
+    pub(super) leftovers: Vec<(PathBuf, u64)>,
+}
+
+/// A file or directory that is named by a digest.
+pub(crate) struct Item {
+    pub(crate) name: Digest,
+    pub(crate) path: PathBuf,
+    pub(super) bytes: u64,
+    pub(super) links: u64,
+    pub(super) used: SystemTime,
+}
+
+#[derive(Default)]
+struct Listing {
+    items: Vec<Item>,
+    leftovers: Vec<(PathBuf, u64)>,
+}
+
+impl Inventory {
+    /// It lists in the reverse of the order of writes, so what a running fetch adds never seems to
+    /// name something that is missing.
+    pub(super) fn take(store: &Store) -> Result<Self> {
+        let mut leftovers = Vec::new();
+        let mut items = |listing: Listing| {
+            leftovers.extend(listing.leftovers);
+            listing.items
+        };
+        let mut area = |area| Listing::of(&store.directory(area), b"").map(&mut items);
+        let (probes, keys) = (area(Area::Probes)?, area(Area::Keys)?);
+        let (trees, locks) = (area(Area::Trees)?, area(Area::Locks)?);
+
+        let prefixes = entries(&store.root().join("blobs"))?;
+        let listings = prefixes.par_iter().map(|(path, _)| Listing::of(path, file_name(path)));
+        let blobs = listings.collect::<Result<Vec<_>>>()?.into_iter().flat_map(items).collect();
+
+        let mut states = Vec::new();
+        for (path, found) in entries(store.root())? {
+            if file_name(&path).starts_with(TEMPORARY.as_bytes()) {
+                leftovers.push((path, found.len()));
+            } else if found.is_dir() && store.holds_states(&path) {
+                states.extend(Listing::of(&path, b"")?.items);
+            }
+        }
+        let unfinished = entries(&store.scratch())?.into_iter();
+        leftovers.extend(unfinished.map(|(path, found)| (path.clone(), size(&path, &found))));
+        Ok(Self { probes, keys, trees, blobs, states, locks, leftovers })
+    }
+
+    pub(super) fn bytes(&self) -> u64 {
+        let items = [&self.probes, &self.keys, &self.trees, &self.blobs, &self.states];
+        let leftovers = self.leftovers.iter().map(|(_, bytes)| bytes);
+        bytes(items.into_iter().flatten()) + leftovers.sum::<u64>()
+    }
+}
+
+impl Item {
+    pub(crate) fn tree(&self) -> Option<Tree> {
+        read_tree(&self.path, self.name)
+    }
+}
+
+impl Listing {
+    /// `prefix` is the start of each name's hex digits.
+    fn of(directory: &Path, prefix: &[u8]) -> Result<Self> {
+        let mut listing = Self::default();
+        for (path, found) in entries(directory)? {
+            let file = file_name(&path);
+            let hex = [prefix, file.strip_suffix(b".x").unwrap_or(file)].concat();
+            if let Some(name) = Digest::from_hex(hex) {
+                let (bytes, links, used) = (size(&path, &found), found.nlink(), found.modified()?);
+                listing.items.push(Item { name, path, bytes, links, used });
+            } else if file.starts_with(TEMPORARY.as_bytes()) {
+                listing.leftovers.push((path, found.len()));
+            }
+        }
+        listing.items.sort_by(|left, right| left.path.cmp(&right.path));
+        Ok(listing)
+    }
+}
+
+/// The files in one area, in order of name.
+pub(crate) fn named_in(store: &Store, area: Area) -> Result<Vec<Item>> {
+    Ok(Listing::of(&store.directory(area), b"")?.items)
+}
+
+pub(super) fn bytes<'a>(items: impl IntoIterator<Item = &'a Item>) -> u64 {
+    items.into_iter().map(|item| item.bytes).sum()
+}
+
+/// What is not there, or vanishes meanwhile, is simply not listed.
+fn entries(directory: &Path) -> Result<Vec<(PathBuf, Metadata)>> {
+    use io::ErrorKind::{NotADirectory, NotFound};
+    let listed = match fs_err::read_dir(directory) {
+        Err(cause) if matches!(cause.kind(), NotFound | NotADirectory) => return Ok(Vec::new()),
+        listed => listed?.collect::<io::Result<Vec<_>>>()?,
+    };
+    Ok(listed.iter().filter_map(|entry| Some((entry.path(), entry.metadata().ok()?))).collect())
+}
+
+fn size(path: &Path, found: &Metadata) -> u64 {
+    if found.is_dir() { files::measure(path).1 } else { found.len() }
+}
+
+fn file_name(path: &Path) -> &[u8] {
+    path.file_name().unwrap_or_default().as_bytes()
+}
