@@ -102,3 +102,20 @@ fn rules_nest_and_override_as_in_git() {
     let commit = commit_under(&repo, &[(Path::new(""), "*.txt eol=crlf\ntop eol=crlf ident\n")]);
     assert_gets(&world, &source(&server, "main"), &repo, &commit);
 }
+
+#[test]
+fn line_ends_change_in_files_too_large_for_memory() {
+    let (world, server) = (world(), GitServer::http());
+    let repo = server.repo("r");
+    // An odd period, so that some piece ends between a CR and its LF.
+    let mixed = "\r\n\r\n\r\n\n".repeat(700_000);
+    let text = "a line of text\n".repeat(300_000);
+    repo.config("core.bigFileThreshold", "1m")
+        .write("mixed.always", &mixed)
+        .write("mixed.auto", &mixed);
+    repo.write("text.auto", &text).write("binary.auto", text + "\0");
+    let rules = "*.always text eol=crlf\n*.auto text=auto eol=crlf\n";
+    let commit = commit_under(&repo, &[(Path::new(""), rules)]);
+    let policy = world.write("policy.toml", "[limits]\nmemory = \"8MiB\"\n");
+    assert_gets(&world.with_env("CAS_POLICY", policy), &source(&server, "main"), &repo, &commit);
+}

@@ -36,7 +36,8 @@ impl Objects {
     fn handle(&self, request: &Request) -> Option<Reply> {
         let objects = self.0.lock().unwrap();
         if let Some(oid) = request.path().strip_prefix("/content/") {
-            let is_granted = request.header("authorization") == Some("Token gr4nt");
+            let is_granted = request.header("authorization") == Some("Token gr4nt")
+                && objects[oid] != b"withheld";
             return Some(if is_granted {
                 Reply::ok(objects[oid].clone())
             } else {
@@ -48,7 +49,8 @@ impl Objects {
         assert_eq!(asked["operation"], "download");
         let answer = |object: &Value| {
             let (mut answer, oid) = (object.clone(), object["oid"].as_str().unwrap());
-            let href = format!("http://{}/content/{oid}", request.header("host").unwrap());
+            let href =
+                format!("http://{}/content/{oid}?sig=gr4nt", request.header("host").unwrap());
             if objects.contains_key(oid) {
                 answer["actions"] =
                     json!({"download": {"href": href, "header": {"Authorization": "Token gr4nt"}}});
@@ -147,6 +149,8 @@ fn wrong_or_absent_content_is_an_error() {
         serve(wrong);
         world.get(&source(&server, "main"), "out").failure(5).stderr_has("`a.bin`");
     }
+    serve("withheld");
+    world.get(&source(&server, "main"), "out").failure(1).stderr_has("403").never_says("gr4nt");
     objects.0.lock().unwrap().clear();
     world
         .get(&source(&server, "main"), "out")

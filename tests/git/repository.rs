@@ -66,15 +66,15 @@ fn blobs_that_the_store_lost_come_from_the_repository() {
 fn a_large_blob_needs_little_memory() {
     let (world, server) = (world(), GitServer::http());
     let repo = server.repo("r");
-    repo.config("core.compression", "1").write("large", vec![b'x'; 96 << 20]).commit("large");
-    world.write("policy.toml", "[limits]\nmemory = \"32MiB\"\n");
+    repo.config("core.compression", "1").write("large", vec![b'x'; 40 << 20]).commit("large");
+    world.write("policy.toml", "[limits]\nmemory = \"8MiB\"\n");
     // At depth 1 it is stored as it arrives, and otherwise read back from the pack.
     for depth in ["1", "2"] {
         let flags =
             ["--policy=policy.toml", "--clone-depth", depth, "--store", &format!("store{depth}")];
         assert_eq!(
             world.get_with(&source(&server, "main"), depth, &flags).json()["bytes"],
-            96 << 20
+            40 << 20
         );
     }
 }
@@ -129,6 +129,17 @@ fn packs_do_not_pile_up() {
     assert_eq!(packs(&world).len(), 2);
     world.snapshot("out").assert_eq(&crate::cloned(&repo, "main"));
     fsck(&world);
+}
+
+#[test]
+fn old_packs_never_push_a_source_past_its_limit() {
+    let (world, server) = (world().with_env("CAS_POLICY", "policy.toml"), GitServer::http());
+    world.write("policy.toml", "[limits]\nbytes = 250_000\n");
+    let repo = server.repo("r");
+    for seed in 0..4 {
+        let commit = repo.write("file", noise(seed, 100_000)).commit("all new");
+        assert_gets(&world, &source(&server, "main"), &repo, &commit);
+    }
 }
 
 #[test]

@@ -8,7 +8,8 @@ use gix_attributes::glob::pattern::Case;
 use gix_attributes::search::{MetadataCollection, Outcome};
 use gix_attributes::{Search, StateRef};
 
-use super::convert::{Conversion, Crlf};
+use super::convert::Conversion;
+use super::crlf::Crlf;
 
 const NAMES: [&str; 6] = ["text", "crlf", "eol", "ident", "filter", "working-tree-encoding"];
 

@@ -5,10 +5,10 @@ use std::borrow::Cow;
 use bstr::{BStr, ByteSlice};
 use cas_getter::{Result, report};
 use gix_filter::encoding::Encoding;
-use gix_filter::eol::{self, AttributesDigest};
 use gix_hash::{ObjectId, oid};
 
-use crate::{limits, pack};
+use super::crlf::Crlf;
+use crate::pack;
 
 #[derive(Default, PartialEq)]
 pub struct Conversion {
@@ -18,16 +18,10 @@ pub struct Conversion {
     pub lfs: bool,
 }
 
-/// When line feeds become CRLF.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Crlf {
-    Always = 1,
-    IfText = 2,
-}
-
 impl Conversion {
-    pub fn changes_text(&self) -> bool {
-        self.ident || self.crlf.is_some() || self.encoding.is_some()
+    /// Whether this can be done only with all of a blob in memory.
+    pub fn needs_whole_blob(&self) -> bool {
+        self.ident || self.encoding.is_some()
     }
 
     /// Names what this makes of `blob`: the blob's own id, if nothing.
@@ -54,18 +48,7 @@ impl Conversion {
             content = expand_ident(&content, id).into();
         }
         if let Some(crlf) = self.crlf {
-            let rule = match crlf {
-                Crlf::Always => AttributesDigest::TextCrlf,
-                Crlf::IfText => AttributesDigest::TextAutoCrlf,
-            };
-            let mut converted = Vec::new();
-            let changed =
-                eol::convert_to_worktree(&content, rule, &mut converted, Default::default());
-            if changed.map_err(|_| {
-                limits::exceeded("memory", format!("`{path}` is too large to convert"))
-            })? {
-                content = converted.into();
-            }
+            content = crlf.apply(content)?;
         }
         if let Some(name) = &self.encoding {
             match encode(&content, name) {

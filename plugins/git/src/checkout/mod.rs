@@ -2,6 +2,7 @@
 
 mod attributes;
 mod convert;
+mod crlf;
 mod listing;
 mod submodules;
 mod trees;
@@ -66,9 +67,13 @@ fn store_files(repo: &mut Repo, address: &Address, listing: &Listing) -> Result<
 
     let mut pointers = Vec::new();
     for (key, Item { path, id, conversion, .. }) in files {
-        if !conversion.changes_text() && objects.is_large_blob(id)? {
+        if !conversion.needs_whole_blob() && objects.is_large_blob(id)? {
             let writer = BlobWriter::new();
-            objects.stream_blob(id, |piece| writer.write(piece))?;
+            let write = |piece: &[u8]| writer.write(piece);
+            match conversion.crlf {
+                Some(crlf) => crlf.stream(objects, id, write)?,
+                None => objects.stream_blob(id, write)?,
+            }
             digests.insert(key, BlobWriter::finish(writer)?);
             continue;
         }

@@ -91,7 +91,11 @@ impl Repo {
 
     /// Gets ready for packs from a remote that uses `hash`.
     pub fn prepare(&mut self, hash: Kind) -> Result<()> {
-        if (1..MAX_PACKS).contains(&self.objects.packs.len()) && self.objects.hash == hash {
+        let packs = &self.objects.packs;
+        // The host holds the state directory to the same limit as a source.
+        let has_room =
+            packs.iter().map(|pack| pack.file.len()).sum::<u64>() <= self.limits.bytes / 2;
+        if (1..MAX_PACKS).contains(&packs.len()) && has_room && self.objects.hash == hash {
             // The tips are checked too, which mends a `shallow` that has lost lines.
             self.shallow.extend(self.haves());
             return self.prune_shallow();
