@@ -19,7 +19,8 @@ use crate::address::{Address, Target};
 use crate::fetch::Hint;
 use crate::remote::Remote;
 
-struct Git;
+/// The getter.
+pub struct Git;
 
 cas_getter::export!(Git);
 
