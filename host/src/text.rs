@@ -75,9 +75,14 @@ pub(crate) fn clean(text: &str) -> String {
     printable(&redact(text))
 }
 
-/// [`clean`] for the host's own text, which may have several lines.
+/// [`clean`] for the host's own text, which may have several lines. All but the first are indented,
+/// so that a quoted name with a line break in it cannot pass for a message of its own.
 pub(crate) fn clean_lines(text: &str) -> String {
-    text.lines().map(clean).collect::<Vec<_>>().join("\n")
+    let lines = text.lines().map(clean).enumerate().map(|(index, line)| match index {
+        1.. if !line.starts_with(' ') => format!("  {line}"),
+        _ => line,
+    });
+    lines.collect::<Vec<_>>().join("\n")
 }
 
 /// An indented list for the end of a message, cut off where it would stop being read.

@@ -40,6 +40,11 @@ pub(crate) fn select(
         return Err(escaping(&selection.escaping));
     }
     limits.check_size("the source", selected.entries().len() as u64, selected.size())?;
+    // A stored tree may have come in under other limits. A short path needs no counting.
+    let paths = selected.entries().iter().map(|entry| &entry.path);
+    paths
+        .filter(|path| path.as_bytes().len() as u64 > limits.depth)
+        .try_for_each(|path| limits.check_depth(path.names().count()))?;
     Ok(selected)
 }
 

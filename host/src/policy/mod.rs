@@ -15,7 +15,7 @@ use url::Url;
 
 pub(crate) use self::limits::Limits;
 pub(crate) use self::pattern::OriginPattern;
-use self::pattern::SourcePattern;
+use self::pattern::{GetterIdentity, SourcePattern};
 use crate::error::{Doing, Error, ErrorKind, Result};
 use crate::source::Origin;
 use crate::toml_file::TomlFile;
@@ -68,7 +68,7 @@ struct Network {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Getters {
-    allow: Option<Vec<String>>,
+    allow: Option<Vec<GetterIdentity>>,
 }
 
 impl Policy {
@@ -128,7 +128,7 @@ impl Policy {
 
     /// `identity` is a built-in getter's name, or any other's digest: a name proves nothing.
     pub(crate) fn check_getter(&self, identity: &str) -> Result<()> {
-        self.denier(|layer| allows(&layer.getters.allow, |allowed| allowed == identity))
+        self.denier(|layer| allows(&layer.getters.allow, |allowed| allowed.0 == identity))
             .map_or(Ok(()), |layer| Err(layer.not_listed("getters", identity)))
     }
 

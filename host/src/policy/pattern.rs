@@ -11,6 +11,7 @@ use wildmatch::WildMatch;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::source::Origin;
+use crate::store::Digest;
 
 /// `https://example.com`, `https://*.example.com`, `http://127.0.0.1:*` or `*`.
 #[derive(Clone, Debug, Deserialize)]
@@ -21,6 +22,11 @@ pub(crate) struct OriginPattern(Pattern);
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub(super) struct SourcePattern(Pattern);
+
+/// A built-in getter's name, or a digest in canonical form.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct GetterIdentity(pub(super) String);
 
 #[derive(Clone, Debug)]
 struct Pattern {
@@ -115,6 +121,18 @@ impl TryFrom<String> for SourcePattern {
 
     fn try_from(text: String) -> Result<Self> {
         Pattern::parse(&text, "https://github.com/acme/*").map(Self)
+    }
+}
+
+impl TryFrom<String> for GetterIdentity {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        let text = text.trim().to_ascii_lowercase();
+        match text.contains(':') {
+            true => text.parse::<Digest>().map(|digest| Self(digest.to_string())),
+            false => Ok(Self(text)),
+        }
     }
 }
 

@@ -53,8 +53,13 @@ async fn load(run: &mut Run, named: &NamedGetter) -> Result<()> {
 
 /// A blob is named by the same digest as a getter, so one that was fetched before needs no network.
 async fn read(run: &Run, named: &NamedGetter) -> Result<Vec<u8>> {
+    let not_a_file = || ErrorKind::Invalid.error(format!("{} is not a single file", named.source));
     if let Some(path) = named.source.local_path() {
-        return Ok(fs_err::read(path)?);
+        // A device or a pipe might never end.
+        return match fs_err::metadata(&path)?.is_file() {
+            true => Ok(fs_err::read(path)?),
+            false => Err(not_a_file()),
+        };
     }
     run.cas.0.policy.check_source(named.source.url())?;
     let stored = |digest| -> Result<Vec<u8>> {
@@ -68,6 +73,6 @@ async fn read(run: &Run, named: &NamedGetter) -> Result<Vec<u8>> {
     let tree = run.resolve(&Job::pinned_by_digest(named.source.clone())).await?.tree;
     match tree.entries().iter().map(|entry| &entry.node).collect::<Vec<_>>()[..] {
         [Node::File(blob)] => stored(blob.content.digest),
-        _ => Err(ErrorKind::Invalid.error(format!("{} is not a single file", named.source))),
+        _ => Err(not_a_file()),
     }
 }

@@ -103,7 +103,8 @@ impl Job {
                 ErrorKind::Refused.error(format!("it is made of more than {MOST_SOURCES} sources"))
             );
         }
-        if !ticket.trusted && source.origin() != self.source.origin() {
+        // Local paths have no origin to compare, and each counts as another.
+        if !ticket.trusted && (source.is_local() || source.origin() != self.source.origin()) {
             return Err(ErrorKind::Refused
                 .error(format!(
                     "it leads to {source}, on another origin, through a getter that was not added"
