@@ -62,11 +62,11 @@ pub use self::bundle::BundleInfo;
 pub use self::checkout::{CheckoutOptions, LinkMode};
 pub use self::error::{Error, ErrorKind, Result};
 pub use self::event::Event;
-pub use self::getters::GetterInfo;
+pub use self::getters::{GetterInfo, new_getter};
 pub use self::handle::Cas;
 pub use self::policy::Policy;
 pub use self::project::{Drift, Failed, Project, SyncOptions, SyncReport, TargetStatus};
-pub use self::resolve::{Cache, Placed, Probe};
+pub use self::resolve::{Cache, Finding, Placed, Probe};
 pub use self::source::Source;
 pub use self::store::Digest;
 pub use self::upkeep::{

@@ -45,7 +45,11 @@ async fn run(cli: Cli, console: &Console) -> anyhow::Result<Exit> {
         clap_complete::generate(shell, &mut Cli::command(), "cas", &mut script);
         return console.print(String::from_utf8_lossy(&script).trim_end()).map(|()| Exit::Done);
     }
-    let cas = cli.sharing.apply(cli.fetching.builder()?).on_event(console.listener()).build()?;
+    let builder = cli.sharing.apply(cli.fetching.builder()?).on_event(console.listener());
+    if let Command::Plugin(command) = cli.command {
+        return plugin::run(builder, command, console).await;
+    }
+    let cas = builder.build()?;
     let checkout = cli.targets.options();
     let sync = SyncOptions::new().checkout(checkout);
     match cli.command {
@@ -57,8 +61,7 @@ async fn run(cli: Cli, console: &Console) -> anyhow::Result<Exit> {
         Command::Update { dest } => return project::update(&cas, &dest, sync, console).await,
         Command::Status => return project::status(&cas, console).await,
         Command::Store(command) => return store::run(&cas, command, console).await,
-        Command::Plugin(command) => return plugin::run(&cas, command, console).await,
-        Command::Completions { .. } => unreachable!("handled above"),
+        Command::Completions { .. } | Command::Plugin(_) => unreachable!("handled above"),
     }
     Ok(Exit::Done)
 }

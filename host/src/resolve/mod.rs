@@ -1,6 +1,7 @@
 //! From a source to a tree: key, probe, fetch, and the same again for redirects and nested sources.
 
 mod admit;
+mod check;
 mod directory;
 mod fetch;
 mod job;
@@ -16,6 +17,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 
 use self::admit::{Route, Ticket};
+pub use self::check::Finding;
 pub(crate) use self::fetch::Fetches;
 use self::fetch::Found;
 pub(crate) use self::job::Job;

@@ -1,0 +1,145 @@
+//! The rules for `fetch`. Each compares one more fetch with the first.
+
+use std::path::{Path, PathBuf};
+
+use super::rule::{Finding, Rule, Verdict};
+use super::{Trial, same_revision, without_hint};
+use crate::error::{Doing, ErrorKind, Result};
+use crate::resolve::{Found, Job};
+use crate::sandbox::{Answer, Blame, Failure, Fetched, Revision};
+use crate::store::{Access, Entry, Store, Tree};
+use crate::{checkout, files};
+
+/// What a fetch came to, with its nested sources or its redirect resolved. Redirects are compared
+/// by content because a signed address may differ each time.
+struct Got {
+    revision: Option<Revision>,
+    tree: Tree,
+}
+
+impl Trial {
+    /// Gives the revision that the first fetch reported.
+    pub(super) async fn judge_fetches(
+        &self,
+        probed: Option<&Answer>,
+        findings: &mut Vec<Finding>,
+    ) -> Result<Option<Revision>> {
+        let (asked, state) = (probed.and_then(Answer::revision).cloned(), self.directory()?);
+        let first = match self.fetch(asked.clone(), &state).await {
+            Ok(first) => first,
+            Err(failure) if matches!(failure.blame, Blame::State | Blame::Content) => {
+                findings.push(Rule::FETCH_STARTS_EMPTY.judge(Err(failure.into())));
+                return Ok(None);
+            }
+            Err(failure) => return Err(failure.into()),
+        };
+        findings.push(Rule::FETCH_STARTS_EMPTY.judge(Ok(())));
+        if let Some(probed) = probed.filter(|&probed| *probed != Answer::Unknown) {
+            findings.push(Rule::PROBE_AGREES.judge(self.agrees(probed, &first).await));
+        }
+
+        let again =
+            async |revision| first.compare(&self.fetch(revision, &self.directory()?).await?);
+        let repetition = again(asked.clone()).await;
+        let repeats = repetition.is_ok();
+        findings.push(Rule::FETCH_REPEATS.judge(repetition));
+        if !repeats {
+            return Ok(first.revision);
+        }
+        // This is how a lock file's revision arrives.
+        if let Some(revision) = first.revision.as_ref().filter(|_| probed.is_some()) {
+            let verdict = again(Some(without_hint(revision))).await;
+            findings.push(Rule::FETCH_NEEDS_NO_HINT.judge(verdict));
+        }
+        if asked.is_some() {
+            findings.push(Rule::FETCH_NEEDS_NO_REVISION.judge(again(None).await));
+        }
+
+        let kept = async { first.compare(&self.fetch(asked.clone(), &state).await?) }.await;
+        let outlives = kept.is_ok();
+        findings.push(Rule::STATE_OUTLIVES_STORE.judge(kept));
+        if outlives {
+            cut_short(&state)?;
+            findings.push(Rule::STATE_IS_CHECKED.judge(match self.fetch(asked, &state).await {
+                Ok(got) => first.compare(&got),
+                // The host then starts over with an empty directory.
+                Err(failure) if failure.blame == Blame::State => Ok(()),
+                Err(failure) => Err(failure.into()),
+            }));
+        }
+        Ok(first.revision)
+    }
+
+    async fn agrees(&self, probed: &Answer, first: &Got) -> Verdict {
+        if let Some(revision) = probed.revision() {
+            same_revision(revision, first.revision.as_ref())?;
+        }
+        match probed {
+            Answer::Redirect(redirect) => same_tree(
+                &self.resolve(Fetched::Redirect(redirect.clone())).await?.tree,
+                &first.tree,
+            ),
+            _ => Ok(()),
+        }
+    }
+
+    /// Each fetch has an empty store, so none can lean on the files of another.
+    async fn fetch(&self, revision: Option<Revision>, state: &Path) -> Result<Got, Failure> {
+        let (ticket, root) = (&self.ticket, self.directory()?);
+        let store = Store::open(&root, Access::Shared, &ticket.cas.0.events).await?;
+        let call = ticket.call(revision, None);
+        let fetched = ticket.component.fetch(call, &store, state.to_owned()).await;
+        files::remove(&root)?;
+        Ok(self.resolve(fetched?).await?)
+    }
+
+    async fn resolve(&self, fetched: Fetched) -> Result<Got> {
+        let (revision, found) = match fetched {
+            Fetched::Listing(listing, revision) => {
+                (revision, Found::Listing { listing, revision: None })
+            }
+            Fetched::Redirect(redirect) => {
+                (redirect.revision.clone(), Found::Redirect { redirect, is_news: false })
+            }
+        };
+        let job = Job::new(self.source.clone(), &[], false);
+        let whole = self.run.complete(&self.ticket, &job, found).await?;
+        let tree = checkout::select(&whole.tree, &whole.subdirs, true, self.ticket.cas.0.limits)?;
+        Ok(Got { revision, tree })
+    }
+
+    fn directory(&self) -> Result<PathBuf> {
+        let made = tempfile::tempdir_in(&self.scratch).map(tempfile::TempDir::keep);
+        made.doing(|| format!("write to {}", self.scratch.path().display()))
+    }
+}
+
+impl Got {
+    fn compare(&self, other: &Self) -> Verdict {
+        if let Some(revision) = &self.revision {
+            same_revision(revision, other.revision.as_ref())?;
+        }
+        same_tree(&self.tree, &other.tree)
+    }
+}
+
+fn same_tree(left: &Tree, right: &Tree) -> Verdict {
+    let lacks = |tree: &Tree, entry: &Entry| tree.get(entry.path.as_bytes()) != Some(&entry.node);
+    let changed = left.entries().iter().find(|entry| lacks(right, entry));
+    match changed.or_else(|| right.entries().iter().find(|entry| lacks(left, entry))) {
+        Some(entry) => Err(format!("the trees differ at `{}`", entry.path).into()),
+        None => Ok(()),
+    }
+}
+
+/// Halves each file, as a killed call or a power cut might. Links are not followed.
+fn cut_short(state: &Path) -> Result<()> {
+    for entry in walkdir::WalkDir::new(state) {
+        let entry = entry.map_err(|cause| ErrorKind::Io.error(cause))?;
+        if entry.file_type().is_file() {
+            let file = fs_err::File::options().write(true).open(entry.path())?;
+            file.set_len(file.metadata()?.len() / 2)?;
+        }
+    }
+    Ok(())
+}
