@@ -118,8 +118,8 @@ fn one_that_is_down_or_slow_costs_one_warning_and_is_not_asked_again() {
         Reply::status(200).header("Content-Length", 1 << 24).stream(start.chain(Drip))
     }
     let fleet = Fleet::empty();
-    let cases: [(fn() -> Reply, &str); 6] = [
-        (Reply::stall, "--remote-timeout"),
+    let cases = [
+        (Reply::stall as fn() -> Reply, "--remote-timeout"),
         (|| Reply::ok([0; 99]).stall_after(5), "--remote-timeout"),
         (trickle, "--remote-timeout"),
         (Reply::hang_up, "broke"),

@@ -172,10 +172,12 @@ fn gc_clears_leftovers_and_nothing_that_is_not_the_stores() {
     for left in [".tmp-a", "tmp/dir/pack", "trees/.tmp-b", "blobs/00/.tmp-c"] {
         world.write(format!("store/{left}"), "12345");
     }
+    let state = fs::read_dir(world.store().join("git")).unwrap().next().unwrap().unwrap();
+    world.write(state.path().join("objects/.tmp-d"), "12345");
     cas_testkit::write(blob(&world, "orphan"), "orphan");
 
     let done = gc(&world, &[]);
-    assert_eq!([&done["leftovers"], &done["blobs"], &done["bytes"]], [4, 1, 26]);
+    assert_eq!([&done["leftovers"], &done["blobs"], &done["bytes"]], [5, 1, 31]);
     assert_eq!(files_in(&world.store()), kept);
     gc(&world, &["--max-size=0"]);
     assert!(outside.exists() && world.path("store/notes/mine.txt").exists());

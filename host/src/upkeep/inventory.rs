@@ -59,10 +59,16 @@ impl Inventory {
 
         let mut states = Vec::new();
         for (path, found) in entries(store.root())? {
-            if file_name(&path).starts_with(TEMPORARY.as_bytes()) {
+            if is_temporary(&path) {
                 leftovers.push((path, found.len()));
             } else if found.is_dir() && store.holds_states(&path) {
                 states.extend(Listing::of(&path, b"")?.items);
+            }
+        }
+        for state in &mut states {
+            for (path, bytes) in unfinished_in(&state.path) {
+                state.bytes = state.bytes.saturating_sub(bytes);
+                leftovers.push((path, bytes));
             }
         }
         let unfinished = entries(&store.scratch())?.into_iter();
@@ -93,7 +99,7 @@ impl Listing {
             if let Some(name) = Digest::from_hex(hex) {
                 let (bytes, links, used) = (size(&path, &found), found.nlink(), found.modified()?);
                 listing.items.push(Item { name, path, bytes, links, used });
-            } else if file.starts_with(TEMPORARY.as_bytes()) {
+            } else if is_temporary(&path) {
                 listing.leftovers.push((path, found.len()));
             }
         }
@@ -119,6 +125,18 @@ fn entries(directory: &Path) -> Result<Vec<(PathBuf, Metadata)>> {
         listed => listed?.collect::<io::Result<Vec<_>>>()?,
     };
     Ok(listed.iter().filter_map(|entry| Some((entry.path(), entry.metadata().ok()?))).collect())
+}
+
+/// The temporary files in a state directory. A getter can make links there, and none is followed.
+fn unfinished_in(state: &Path) -> impl Iterator<Item = (PathBuf, u64)> + use<> {
+    let entries = walkdir::WalkDir::new(state).follow_root_links(false).into_iter().flatten();
+    entries
+        .filter(|entry| entry.file_type().is_file() && is_temporary(entry.path()))
+        .filter_map(|entry| Some((entry.path().to_owned(), entry.metadata().ok()?.len())))
+}
+
+fn is_temporary(path: &Path) -> bool {
+    file_name(path).starts_with(TEMPORARY.as_bytes())
 }
 
 fn size(path: &Path, found: &Metadata) -> u64 {
