@@ -18,7 +18,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
-pub(crate) use self::audit::Connection;
+use self::audit::Connection;
 use self::git_config::GitConfig;
 pub(crate) use self::grant::{CredentialKind, Grant, Service};
 pub use self::pipe::Pipe;
@@ -84,12 +84,6 @@ impl Network {
     pub(crate) fn session(&self, source: &Source, grant: Arc<Grant>) -> Session {
         Session::new(self.0.clone(), source.clone(), grant)
     }
-
-    /// Logs a connection with the verdict on it, and passes that on. It also fails if the log
-    /// cannot be written.
-    pub(crate) fn audit<T>(&self, connection: Connection, verdict: Result<T>) -> Result<T> {
-        self.0.audit(connection, verdict)
-    }
 }
 
 impl Shared {
@@ -101,6 +95,8 @@ impl Shared {
         self.git_config.get_or_init(GitConfig::load).as_ref().map_err(Error::clone)
     }
 
+    /// Logs a connection with the verdict on it, and passes that on. It also fails if the log
+    /// cannot be written.
     fn audit<T>(&self, connection: Connection, verdict: Result<T>) -> Result<T> {
         if let Some(log) = &self.audit_log {
             log.record(connection, verdict.as_ref().err())?;

@@ -14,7 +14,7 @@ use crate::store::{Digest, Hop, Key, Request};
 
 /// Who reads a source.
 pub(super) enum Route {
-    Getter(Admitted),
+    Getter(Box<Admitted>),
     /// The host itself: a sandbox would protect nothing from the user's own files.
     Directory(PathBuf),
 }
@@ -64,7 +64,7 @@ impl Run {
             source = source.moved_to(&instead)?;
         }
         policy.check_source(source.url())?;
-        Ok(Route::Getter(Admitted { source, getter }))
+        Ok(Route::Getter(Box::new(Admitted { source, getter })))
     }
 
     /// Policy for the sources behind a tree that is taken by its digest, without asking a getter.

@@ -33,10 +33,20 @@ pub(super) enum Found {
     },
 }
 
+/// Requests that agree in all of this share a fetch.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct FetchId {
+    remote: Digest,
+    key: Key,
+    revision: Option<String>,
+    authority: Authority,
+    verify: bool,
+}
+
 /// The fetches in flight. Each gives what it found, and whether it had to call the getter.
 #[derive(Default)]
 pub(crate) struct Fetches {
-    flights: Flights<(Digest, Key, Option<String>, Authority, bool), Result<(Found, bool)>>,
+    flights: Flights<FetchId, Result<(Found, bool)>>,
     locks: RemoteLocks,
     started: AtomicU64,
 }
@@ -98,14 +108,13 @@ impl Run {
         key: Option<Key>,
         verify: bool,
     ) -> Result<(Found, bool)> {
-        let revision = lead.revision().map(|revision| revision.id);
-        let id = (
-            ticket.remote,
-            key.unwrap_or_else(|| ticket.latest_key()),
-            revision,
-            ticket.authority(),
+        let id = FetchId {
+            remote: ticket.remote,
+            key: key.unwrap_or_else(|| ticket.latest_key()),
+            revision: lead.revision().map(|revision| revision.id),
+            authority: ticket.authority(),
             verify,
-        );
+        };
         let offline = self.freshness == Freshness::Offline && !ticket.source.is_local();
         let fetch = Fetch {
             ticket: ticket.clone(),

@@ -58,7 +58,7 @@ impl Run {
     pub(crate) fn resolve<'a>(&'a self, job: &'a Job) -> BoxFuture<'a, Result<Resolved>> {
         async move {
             let ticket = match self.admit(&job.source)? {
-                Route::Getter(admitted) => self.ticket(admitted, job).await?,
+                Route::Getter(admitted) => self.ticket(*admitted, job).await?,
                 Route::Directory(path) => return self.read_directory(job, path).await,
             };
             let lead = self.lead(&ticket, job).await?;

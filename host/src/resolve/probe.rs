@@ -129,7 +129,7 @@ impl Run {
     pub(crate) async fn report(&self, source: &Source) -> Result<Probe> {
         let job = Job::new(source.clone(), &[], false);
         let ticket = match self.admit(source)? {
-            Route::Getter(admitted) => self.ticket(admitted, &job).await?,
+            Route::Getter(admitted) => self.ticket(*admitted, &job).await?,
             Route::Directory(_) => {
                 return Ok(Probe {
                     source: source.to_string(),

@@ -199,7 +199,9 @@ impl Source {
         if next.is_local() && !self.is_local() {
             return Err(ErrorKind::Refused
                 .error(format!("a remote source may not lead to the local path `{next}`"))
-                .with_help("do not trust this source; for git, `submodules=false` fetches the rest"));
+                .with_help(
+                    "do not trust this source; for git, `submodules=false` fetches the rest",
+                ));
         }
         Ok(next)
     }

@@ -6,7 +6,8 @@ use cas_archive::{Download, Tee};
 use cas_getter::pipe::Pipe;
 use cas_getter::{Answer, Getter, Keys, Manifest, Result, Revision, Source};
 
-struct File;
+/// Serves `file://` sources that are not directories.
+pub struct File;
 
 cas_getter::export!(File);
 

@@ -130,8 +130,9 @@ fn published() -> PathBuf {
     Path::new(STATE_DIR).join("body")
 }
 
+/// The host's gc clears files named `.tmp-*`, which a killed fetch leaves.
 fn partial() -> PathBuf {
-    Path::new(STATE_DIR).join("body.partial")
+    Path::new(STATE_DIR).join(".tmp-body")
 }
 
 fn damaged(error: io::Error) -> Error {

@@ -14,7 +14,8 @@ use cas_getter::{Answer, Getter, Keys, Manifest, Result, Revision, Source};
 
 use crate::validator::Validator;
 
-struct Http;
+/// Serves `http://` and `https://` sources.
+pub struct Http;
 
 cas_getter::export!(Http);
 

@@ -158,7 +158,7 @@ impl Response {
             401 | 403 => (
                 ErrorKind::Unauthorized,
                 "access denied",
-                "give a login that may read it, such as one in ~/.netrc",
+                "check that a login is given, as in ~/.netrc, and that it may read this",
             ),
             404 | 410 => (
                 ErrorKind::NotFound,
@@ -187,7 +187,7 @@ impl Response {
         self.by_ref().take(limit.saturating_add(1)).read_to_end(&mut body)?;
         if body.len() as u64 > limit {
             let message = format!("the reply from {} is longer than {limit} bytes", self.url());
-            return Err(ErrorKind::Refused.error(message));
+            return Err(ErrorKind::Refused.error(message).with_help("check the address"));
         }
         Ok(body)
     }

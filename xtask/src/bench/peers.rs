@@ -27,7 +27,7 @@ impl Track {
 
     /// go-getter's address for a ref.
     pub fn address(&self, workload: &Workload, name: &str) -> String {
-        format!("git::{}?ref={name}&depth=1", self.url(workload))
+        format!("git::{}?ref={name}", self.url(workload))
     }
 
     fn at_home(
@@ -117,7 +117,10 @@ impl Track {
         self.plain("cp -al", &["cp", "-al", &home.join("out").to_string_lossy(), "out"])
     }
 
+    /// Git sources get `depth=1`, without which it would clone all history.
     pub fn tofu_get(&self, addresses: Vec<String>) -> Contender<'_> {
+        let shallow = |address: String| if address.starts_with("git::") { address + "&depth=1" } else { address };
+        let addresses: Vec<_> = addresses.into_iter().map(shallow).collect();
         Contender::new("tofu get", move |directory| {
             let blocks = addresses.iter().enumerate().map(|(unit, address)| {
                 format!("module \"m{unit}\" {{\n  source = \"{address}\"\n}}\n")

@@ -48,7 +48,7 @@ pub fn repository() -> Result<Workload> {
     workload("repository", |repo| {
         let files = lay_out(repo, 5_666, 2_555, 4_060)?;
         repo.commit("first");
-        repo.branch("previous");
+        repo.git(&["branch", "previous"]);
         amend(repo, &files.into_iter().step_by(567).collect::<Vec<_>>())
     })
 }

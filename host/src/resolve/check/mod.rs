@@ -52,7 +52,7 @@ impl Builder {
                 .with_help(format!("use one of its schemes, or put `{name}::` in front")));
         };
 
-        let ticket = match run.ticket(admitted, &Job::new(source.clone(), &[], false)).await {
+        let ticket = match run.ticket(*admitted, &Job::new(source.clone(), &[], false)).await {
             Ok(ticket) => ticket,
             Err(error) if matches!(error.kind(), ErrorKind::Refused | ErrorKind::Other) => {
                 return Ok(vec![Rule::KEY_IS_PURE.judge(Err(error.into()))]);

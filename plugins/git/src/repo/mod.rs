@@ -25,7 +25,7 @@ use crate::limits::Limits;
 use crate::pack::{self, Index};
 
 const PACKS: &str = "objects/pack";
-const INCOMING: &str = "objects/pack/tmp_pack";
+const INCOMING: &str = "objects/pack/.tmp-pack";
 const REFS: &str = "packed-refs";
 const SHALLOW: &str = "shallow";
 const HEAD: &[u8] = b"ref: refs/heads/main\n";
