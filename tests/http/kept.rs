@@ -12,7 +12,7 @@ use crate::{assert_absent, assert_files, sample, world};
 
 fn state_files(world: &World) -> Vec<PathBuf> {
     let entries = walkdir::WalkDir::new(world.store().join("http")).into_iter().flatten();
-    let bodies = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with("body"));
+    let bodies = entries.filter(|entry| entry.file_name().to_string_lossy().ends_with("body"));
     bodies.map(|entry| entry.into_path()).collect()
 }
 
