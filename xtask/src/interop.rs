@@ -1,7 +1,11 @@
 //! The tests that need real servers and peers.
 
-use anyhow::Result;
+use std::path::Path;
+use std::process::Command;
 
+use anyhow::{Context, Result};
+
+use crate::plugins::TARGET;
 use crate::tools::Registry::{CondaForge, Debian, Npm, PyPi};
 use crate::tools::{self, Tool};
 use crate::{cargo, run};
@@ -31,7 +35,19 @@ const TOOLS: &[Tool] = &[
 /// Runs every ignored test in a module named `interop`. `options` go to `cargo test`.
 pub fn test(options: &[&str]) -> Result<()> {
     let path = tools::provide(TOOLS)?;
+    prepare_template()?;
     let mut cargo = cargo();
     cargo.args(["test", "--no-fail-fast"]).args(options).args(["--", "--ignored", "interop"]);
     run(cargo.env("PATH", path))
+}
+
+/// One test builds the getter that `cas plugin new` writes, and does so offline.
+fn prepare_template() -> Result<()> {
+    let mut rustc = Command::new("rustc");
+    let printed = rustc.args(["--print", "target-libdir", "--target", TARGET]).output()?.stdout;
+    if !Path::new(String::from_utf8(printed)?.trim_end()).is_dir() {
+        run(Command::new("rustup").args(["target", "add", TARGET]))
+            .with_context(|| format!("install Rust's {TARGET} target, and run this again"))?;
+    }
+    run(cargo().args(["fetch", "--locked"]))
 }

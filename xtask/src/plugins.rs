@@ -8,7 +8,7 @@ use cas_testkit::getters::{Getter, workspace};
 
 use crate::{cargo, run};
 
-const TARGET: &str = "wasm32-wasip2";
+pub const TARGET: &str = "wasm32-wasip2";
 const PROFILE: &str = "getter";
 
 /// Fails if a committed component was not built from the present sources.

@@ -8,31 +8,14 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use rustix::fs::{AtFlags, FileType, Mode, OFlags, RenameFlags, Stat};
+use rustix::fs::{AtFlags, Mode, OFlags, RenameFlags, Stat};
 use rustix::io::Errno;
 
-use super::Digest;
+use super::blob::{Blob, Content, mtime};
 use crate::error::{Doing, Result};
 use crate::files::TEMPORARY;
-
-/// 2000-01-01, in seconds. Zip cannot hold a date before 1980, and users zip their targets.
-const MTIME: u32 = 946_684_800;
-
-/// What a file holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Content {
-    pub(crate) digest: Digest,
-    pub(crate) size: u64,
-}
-
-/// One inode in the store. Links share their mode, so executable content has its own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Blob {
-    pub(crate) content: Content,
-    pub(crate) executable: bool,
-}
 
 /// What the check before linking found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,74 +30,14 @@ pub(crate) enum Condition {
 pub(crate) struct Blobs {
     directory: OwnedFd,
     path: PathBuf,
-}
-
-impl Content {
-    pub(crate) const ENCODED: usize = 40;
-
-    pub(crate) fn of(bytes: &[u8]) -> Self {
-        Self { digest: Digest::of(bytes), size: bytes.len() as u64 }
-    }
-
-    pub(crate) fn read(reader: impl io::Read) -> io::Result<Self> {
-        Ok(Self::hashed(blake3::Hasher::new().update_reader(reader)?))
-    }
-
-    pub(crate) fn hashed(hasher: &blake3::Hasher) -> Self {
-        Self { digest: hasher.finalize().into(), size: hasher.count() }
-    }
-
-    pub(crate) fn to_bytes(self) -> [u8; Self::ENCODED] {
-        let mut bytes = [0; Self::ENCODED];
-        bytes[..32].copy_from_slice(&self.digest.0);
-        bytes[32..].copy_from_slice(&self.size.to_le_bytes());
-        bytes
-    }
-
-    pub(crate) fn from_bytes(bytes: &[u8; Self::ENCODED]) -> Self {
-        let (digest, size) =
-            (bytes.first_chunk().expect("32 of 40"), bytes.last_chunk().expect("8 of 40"));
-        Self { digest: Digest(*digest), size: u64::from_le_bytes(*size) }
-    }
-
-    pub(crate) fn plain(self) -> Blob {
-        Blob { content: self, executable: false }
-    }
-}
-
-impl Blob {
-    /// The same content with the other mode.
-    pub(super) fn twin(self) -> Self {
-        Self { executable: !self.executable, ..self }
-    }
-
-    pub(crate) fn mode(self) -> Mode {
-        Mode::from_raw_mode(if self.executable { 0o555 } else { 0o444 })
-    }
-
-    /// Its path under `blobs`.
-    pub(super) fn name(self) -> String {
-        let hex = self.content.digest.hex();
-        [&hex[..2], "/", &hex[2..], if self.executable { ".x" } else { "" }].concat()
-    }
-
-    /// Whether `found` is a file of this blob's size and exec bit.
-    pub(crate) fn resembles(self, found: &Stat) -> bool {
-        FileType::from_raw_mode(found.st_mode).is_file()
-            && found.st_size as u64 == self.content.size
-            && (found.st_mode & 0o100 != 0) == self.executable
-    }
-
-    /// Whether `found` looks as this blob did when it was written.
-    pub(crate) fn is_untouched(self, found: &Stat) -> bool {
-        self.resembles(found) && found.st_mode & 0o7222 == 0 && found.st_mtime == i64::from(MTIME)
-    }
+    /// Cleared once a blob could not be written as a file with no name.
+    try_unnamed: AtomicBool,
 }
 
 impl Blobs {
     pub(super) fn open(path: PathBuf) -> Result<Self> {
         let directory = File::open(&path).doing(|| format!("open {}", path.display()))?.into();
-        Ok(Self { directory, path })
+        Ok(Self { directory, path, try_unnamed: AtomicBool::new(true) })
     }
 
     pub(crate) fn path(&self, blob: Blob) -> PathBuf {
@@ -189,7 +112,10 @@ impl Blobs {
     /// Stores bytes that hash to `blob`, and says whether they were new.
     pub(super) fn insert(&self, blob: Blob, bytes: &[u8]) -> Result<bool> {
         let is_new = self.check(blob) == Condition::Missing;
-        if is_new {
+        let is_written =
+            || self.try_unnamed.load(Relaxed) && self.write_unnamed(blob, bytes).is_ok();
+        if is_new && !is_written() {
+            self.try_unnamed.store(false, Relaxed);
             self.write(blob, RenameFlags::NOREPLACE, |file| file.write_all(bytes))?;
         }
         Ok(is_new)
@@ -219,6 +145,31 @@ impl Blobs {
 
     fn copy(&self, from: Blob, to: Blob, flags: RenameFlags) -> Result<()> {
         self.write(to, flags, |file| io::copy(&mut self.read(from)?, file).map(drop))
+    }
+
+    /// Writes a file with no name and then links it, which saves making and removing a temporary
+    /// name: a seventh of the time that a small blob takes.
+    #[cfg(target_os = "linux")]
+    fn write_unnamed(&self, blob: Blob, bytes: &[u8]) -> io::Result<()> {
+        let (name, flags) = (blob.name(), OFlags::WRONLY | OFlags::TMPFILE | OFlags::CLOEXEC);
+        let create = || rustix::fs::openat(&self.directory, &name[..2], flags, blob.mode());
+        let mut file = File::from(self.with_prefix(blob, create)?);
+        file.write_all(bytes)?;
+        file.set_modified(mtime())?;
+        let link =
+            |from: &str, flags| rustix::fs::linkat(&file, from, &self.directory, &name, flags);
+        // Before Linux 6.10, only root may link a descriptor itself.
+        let by_path = || format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&file));
+        match link("", AtFlags::EMPTY_PATH) {
+            Err(Errno::NOENT) => link(&by_path(), AtFlags::SYMLINK_FOLLOW),
+            linked => linked,
+        }
+        .or_else(|errno| if errno == Errno::EXIST { Ok(()) } else { Err(errno.into()) })
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    fn write_unnamed(&self, _: Blob, _: &[u8]) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
     }
 
     /// The temporary file lies beside the blob: renames across directories take a filesystem-wide
@@ -284,8 +235,4 @@ fn seal(file: &File, blob: Blob) -> io::Result<()> {
     let readers = rustix::fs::fstat(file)?.st_mode & 0o444;
     rustix::fs::fchmod(file, Mode::from_raw_mode(readers | readers >> 2) & blob.mode())?;
     file.set_modified(mtime())
-}
-
-fn mtime() -> SystemTime {
-    SystemTime::UNIX_EPOCH + Duration::from_secs(MTIME.into())
 }

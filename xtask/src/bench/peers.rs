@@ -16,7 +16,7 @@ use crate::run;
 pub enum Home<'a> {
     /// In the run's own new directory, as on a fresh machine.
     Fresh,
-    /// In one that lasts from run to run. The untimed first round fills it.
+    /// In one that lasts from run to run.
     Kept(&'a Path),
 }
 
@@ -66,6 +66,7 @@ impl Track {
         Contender::new(name, move |directory| {
             Ok(self.cas(directory, home, &["get", &address, "out"]))
         })
+        .at(home)
         .making("out", &workload.path)
     }
 
@@ -89,7 +90,7 @@ impl Track {
             )?;
             Ok(self.cas(directory, home, &["sync"]))
         });
-        sync.making("units/0", &workload.path)
+        sync.at(home).making("units/0", &workload.path)
     }
 
     pub fn plain<'a>(&'a self, name: &str, words: &[&str]) -> Contender<'a> {
@@ -119,7 +120,9 @@ impl Track {
 
     /// Git sources get `depth=1`, without which it would clone all history.
     pub fn tofu_get(&self, addresses: Vec<String>) -> Contender<'_> {
-        let shallow = |address: String| if address.starts_with("git::") { address + "&depth=1" } else { address };
+        let shallow = |address: String| {
+            if address.starts_with("git::") { address + "&depth=1" } else { address }
+        };
         let addresses: Vec<_> = addresses.into_iter().map(shallow).collect();
         Contender::new("tofu get", move |directory| {
             let blocks = addresses.iter().enumerate().map(|(unit, address)| {
@@ -157,6 +160,7 @@ impl Track {
             command.arg(directory.join("stub")).args(["--", "validate"]);
             Ok(command)
         })
+        .at(home)
     }
 
     pub fn terragrunt_stack<'a>(
@@ -178,6 +182,6 @@ impl Track {
             let mut command = self.at_home("terragrunt", directory, home);
             command.args(["stack", "generate", "--working-dir=stack", "--experiment=cas"]);
             Ok(command)
-        })
+        }).at(home)
     }
 }

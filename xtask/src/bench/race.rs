@@ -13,6 +13,7 @@ use anyhow::{Context, Result, ensure};
 use cas_testkit::{GitBackend, Reply, Request, Server};
 use tempfile::TempDir;
 
+use super::peers::Home;
 use super::workloads;
 use crate::tools::Registry::{CondaForge, Debian};
 use crate::{run, target_dir, tools};
@@ -34,6 +35,8 @@ pub struct Contender<'a> {
     prepare: Box<dyn Fn(&Path) -> Result<Command> + 'a>,
     /// A directory that the command makes, and the one that it must equal.
     check: Option<(&'a str, &'a Path)>,
+    /// Whether it runs once before anything is measured, to fill its cache.
+    warms_up: bool,
 }
 
 pub struct Measure {
@@ -48,7 +51,11 @@ pub struct Measure {
 
 impl<'a> Contender<'a> {
     pub fn new(name: &str, prepare: impl Fn(&Path) -> Result<Command> + 'a) -> Self {
-        Self { name: name.into(), prepare: Box::new(prepare), check: None }
+        Self { name: name.into(), prepare: Box::new(prepare), check: None, warms_up: false }
+    }
+
+    pub fn at(self, home: Home<'_>) -> Self {
+        Self { warms_up: matches!(home, Home::Kept(_)), ..self }
     }
 
     pub fn making(self, made: &'a str, reference: &'a Path) -> Self {
@@ -151,6 +158,10 @@ impl Track {
             .any(|place| place.join(command.get_program()).exists())
         {
             return Ok(measure);
+        }
+        if contender.warms_up {
+            let spare = self.directory()?;
+            self.time(contender, (contender.prepare)(&spare)?, &spare)?;
         }
         let memory_file = directory.with_extension("memory");
         let mut watched = self.command("time", &directory);

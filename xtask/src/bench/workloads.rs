@@ -34,7 +34,8 @@ impl Workload {
 /// The size of a typical infrastructure module, with ten releases that each change three files.
 pub fn module() -> Result<Workload> {
     workload("module", |repo| {
-        let files = lay_out(repo, 111, 30, 8_100)?;
+        write_configuration(repo);
+        let files = lay_out(repo, 108, 30, 7_100)?;
         for tag in 0..TAGS {
             amend(repo, &files[tag * 3..][..3])?;
             repo.tag(&format!("v1.0.{tag}"));
@@ -160,6 +161,42 @@ fn lay_out(repo: &Repo, files: usize, directories: usize, mean: u64) -> Result<V
     }
     anyhow::ensure!(made.len() == files, "Linux has too few files of that size");
     Ok(made)
+}
+
+/// The three files, 130 KB together, that make a directory a large Terraform module. `tofu get`
+/// reads a module's configuration as well as fetching it.
+fn write_configuration(repo: &Repo) {
+    let blocks = |count: usize, template: &str| -> String {
+        (0..count).map(|number| template.replace('@', &number.to_string())).collect()
+    };
+    let variable = r#"variable "setting_@" {
+  description = "Whether part @ of the network is made, and the tags and address ranges that it gets"
+  type        = map(string)
+  default     = {}
+}
+
+"#;
+    let resource = r#"resource "terraform_data" "part_@" {
+  count = length(var.setting_@) > 0 && lookup(var.setting_@, "create", "true") == "true" ? 1 : 0
+
+  input = {
+    name  = format("%s-part-@-%s", lookup(var.setting_@, "name", "main"), count.index)
+    range = cidrsubnet(lookup(var.setting_@, "range", "10.0.0.0/16"), 8, count.index)
+    zone  = element(concat(keys(var.setting_@), [""]), count.index)
+    tags  = merge({ "Part" = "@" }, var.setting_@, { for key, value in var.setting_@ : lower(key) => value })
+  }
+}
+
+"#;
+    let output = r#"output "part_@" {
+  description = "The identifiers of part @ of the network, if it was made"
+  value       = try(terraform_data.part_@[*].id, null)
+}
+
+"#;
+    repo.write("variables.tf", blocks(300, variable));
+    repo.write("main.tf", blocks(110, resource));
+    repo.write("outputs.tf", blocks(110, output));
 }
 
 /// Commits one more line in each of `files`.
