@@ -1,10 +1,17 @@
 //! What `cas` tells its caller while it works.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::fmt::{self, Display};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use crate::text;
+
+/// How long to wait before telling the user, so that a brief wait passes in silence.
+pub(crate) const QUIET_WAIT: Duration = Duration::from_millis(200);
+
+/// Long enough that one command says each thing once, and a service is reminded now and then.
+const REPEAT_WARNING_AFTER: Duration = Duration::from_secs(60 * 60);
 
 /// Something that happened on the way to a result. Its text is safe to print.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,7 +49,7 @@ pub enum Event {
         /// Completes "waiting for ...".
         reason: String,
     },
-    /// Something is odd, but the work goes on. Each is sent once.
+    /// Something is odd, but the work goes on. An equal one is not sent again for an hour.
     #[non_exhaustive]
     Warning {
         /// What is odd.
@@ -56,7 +63,7 @@ type Listener = dyn Fn(Event) + Send + Sync;
 #[derive(Clone, Default)]
 pub(crate) struct Events {
     listener: Option<Arc<Listener>>,
-    warned: Arc<Mutex<HashSet<String>>>,
+    warned: Arc<Mutex<HashMap<String, Instant>>>,
 }
 
 impl Events {
@@ -74,10 +81,14 @@ impl Events {
         self.send(Event::Waiting { reason: text::clean(&reason.to_string()) });
     }
 
-    /// Sends a warning, unless the same one was sent before.
+    /// Sends a warning, unless the same one was sent lately.
     pub(crate) fn warn(&self, message: impl Display) {
         let message = text::clean(&message.to_string());
-        if self.warned.lock().unwrap().insert(message.clone()) {
+        let mut warned = self.warned.lock().unwrap();
+        warned.retain(|_, sent| sent.elapsed() < REPEAT_WARNING_AFTER);
+        if !warned.contains_key(&message) {
+            warned.insert(message.clone(), Instant::now());
+            drop(warned);
             self.send(Event::Warning { message });
         }
     }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use crate::builder::{Builder, Settings};
 use crate::checkout::{CheckoutOptions, Records};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::event::Events;
 use crate::files;
 use crate::getters::Catalog;
@@ -58,6 +58,10 @@ impl Cas {
         options: CheckoutOptions,
     ) -> Result<Placed> {
         let dest = dest.as_ref();
+        if dest.to_string_lossy().contains("://") {
+            let error = ErrorKind::Invalid.error("the target is an address, not a directory");
+            return Err(error.with_help("give the source first, and then the target"));
+        }
         let mut run = Run::start(self, Freshness::Normal).await?;
         run.targets.insert(files::canonical(dest));
         Ok(run

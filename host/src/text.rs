@@ -43,9 +43,11 @@ pub(crate) fn redact(text: &str) -> String {
 
 /// Hides the possibly secret values in a query.
 pub(crate) fn redact_query(query: &str) -> String {
-    // `checksum=file:URL` can carry a login or a signature of its own.
-    let holds_url_secret =
-        |value: &str| ["?", "@", "%3F", "%3f", "%40"].iter().any(|mark| value.contains(mark));
+    // `checksum=file:URL` can carry a login or a signature of its own, while `ref=pkg@1` is a tag.
+    let holds_url_secret = |value: &str| {
+        let value = percent_encoding::percent_decode_str(value).decode_utf8_lossy();
+        value.contains('?') || value.contains('@') && value.contains("://")
+    };
     let pairs = query.split('&').map(|pair| match pair.split_once('=') {
         Some((key, value)) if PUBLIC_PARAMETERS.contains(&key) && !holds_url_secret(value) => {
             pair.to_owned()

@@ -91,4 +91,6 @@ fn a_newer_format_and_a_foreign_directory_are_left_alone() {
         .failure(2)
         .stderr_has("neither empty nor a cas store");
     setup.assert_holds("out", FILES);
+    setup.world.write("layout/blobs/sha256/x", "another tool's");
+    setup.world.run(["store", "gc", "--store", "layout"]).failure(2);
 }

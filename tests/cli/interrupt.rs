@@ -7,7 +7,7 @@ use crate::world;
 
 #[test]
 fn an_interrupted_fetch_leaves_nothing_behind() {
-    for (signal, code) in [(Signal::INT, 130), (Signal::TERM, 143)] {
+    for (signal, code) in [(Signal::HUP, 129), (Signal::INT, 130), (Signal::TERM, 143)] {
         let world = world();
         for file in 0..100 {
             world.write(format!("tmp/src/{file}"), noise(file, 30_000));

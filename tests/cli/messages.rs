@@ -92,7 +92,12 @@ fn bad_input_gets_one_message_with_a_next_step() {
 fn wrong_usage_does_not_echo_a_secret() {
     let world = world();
     let source = "https://me:hunter2@host.invalid/x?sig=hunter2";
-    for arguments in [&[source][..], &["get", "a", "b", source], &["get", "--jobs", source]] {
+    for arguments in [
+        &[source][..],
+        &["get", "a", "b", source],
+        &["get", "./tmp", source],
+        &["get", "--jobs", source],
+    ] {
         world.run(arguments).failure(2).never_says("hunter2");
     }
 }
@@ -109,8 +114,11 @@ fn settings_come_from_flags_aliases_and_variables() {
     get(&["--clone-depth", "0"], &[]).failure(2).stderr_has("1 or more, or -1 for all");
     get(&["--probe-ttl", "soon"], &[]).failure(2);
     assert!(setup.server.requests().is_empty());
-    get(&["--cas-clone-depth", "-1", "--lock-timeout", "90s"], &[("CAS_OFFLINE", "false")])
-        .success();
+    get(
+        &["--cas-clone-depth", "-1", "--lock-timeout", "90s"],
+        &[("CAS_OFFLINE", "false"), ("CAS_JOBS", "")],
+    )
+    .success();
 }
 
 #[test]

@@ -3,9 +3,10 @@
 use std::fs;
 use std::path::Path;
 
+use cas_testkit::{Snapshot, symlink};
 use insta::assert_snapshot;
 
-use crate::Setup;
+use crate::{Setup, world};
 
 #[test]
 fn a_subdirectory_takes_along_what_its_links_point_to() {
@@ -58,4 +59,16 @@ fn a_missing_subdirectory_shows_what_is_there() {
       vpc
     ");
     assert!(setup.leftovers().is_empty());
+}
+
+#[test]
+fn of_a_local_directory_only_what_is_selected_is_stored() {
+    let world = world();
+    for (path, content) in [("mod/main.tf", "1"), ("shared/v.tf", "2"), (".env", "hunter2")] {
+        world.write(format!("copy/{path}"), content);
+    }
+    symlink(world.path("copy/mod/v.tf"), "../shared/v.tf");
+    world.get("./copy//mod", "new/.").success();
+    world.snapshot("new").assert_eq(&Snapshot::from_files(&[("main.tf", "1"), ("v.tf", "2")]));
+    world.assert_not_stored("hunter2", &["copy"]);
 }

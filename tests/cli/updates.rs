@@ -210,3 +210,29 @@ fn a_state_directory_that_cannot_be_written_costs_a_warning() {
         .stderr_has("warning: the state directory cannot be written");
     setup.assert_holds("out", &[("a", "1")]);
 }
+
+#[test]
+fn a_record_covers_a_copy_of_the_target_but_no_other_directory_in_its_place() {
+    let setup = Setup::fetched(&[("a", "1"), ("b", "2")]);
+    let Setup { world, source, repo, .. } = &setup;
+    let replace = |dest: &str, script: &str| {
+        world.get(source, dest).success();
+        let script = format!("mv {dest} tmp/{dest} && {script}");
+        Outcome::of(world.command("sh").args(["-c", &script])).success();
+    };
+    replace("restored", "cp -R tmp/restored restored");
+    replace("clone", &format!("git clone -q {source} clone"));
+    replace("other", "mkdir other && echo mine > other/thesis");
+    repo.remove("b").write("a", "3").commit("second");
+
+    world.get(source, "restored").success();
+    setup.assert_holds("restored", &[("a", "3")]);
+    world.get(source, "clone").failure(1).stderr_has("a (not placed by cas)");
+    world.get(source, "other").failure(1).stderr_has("cas did not fill it");
+}
+
+#[test]
+fn the_staging_name_cannot_come_from_a_source() {
+    let setup = Setup::new(&[(".cas-staging/0", "1")]);
+    setup.world.get(&setup.source, "out").failure(4).stderr_has("a name that cas needs");
+}

@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::{Arc, Mutex};
 
-use cas_testkit::{Outcome, Reply, Server, tar};
+use cas_testkit::{Outcome, Reply, Repo, Server, tar};
 use insta::assert_snapshot;
 
 use crate::Setup;
@@ -248,4 +248,53 @@ fn a_lock_file_that_cannot_be_trusted_changes_nothing() {
     setup.world.write("cas.lock", &from_windows);
     setup.sync(&[]).success();
     assert_eq!(setup.world.read("cas.lock"), from_windows);
+}
+
+#[test]
+fn a_committed_target_loses_what_its_source_dropped() {
+    let setup = Setup::new();
+    setup.repo.tag("v1").remove("sub").commit("second");
+    setup.manifest(&[("a", "$?ref=v1"), ("deep/er/b", "$?ref=v1")]);
+    setup.sync(&[]).success();
+    setup.wipe(&[]);
+    setup.world.run(["status"]).failure(1).stdout_has("a: cannot be compared");
+
+    setup.manifest(&[("a", "$?ref=main"), ("deep", "$?ref=main")]);
+    setup.sync(&[]).success().never_says("warning");
+    for dest in ["a", "deep"] {
+        assert_eq!(setup.world.snapshot(dest).paths(), ["version"]);
+    }
+}
+
+#[test]
+fn a_new_validator_for_the_locked_content_leaves_the_lock_alone() {
+    let (setup, etags) = (Setup::new(), Mutex::new(0..));
+    let site = Server::http(move |_| {
+        Reply::ok("same").header("etag", etags.lock().unwrap().next().unwrap())
+    });
+    setup.manifest(&[("a", site.url("/file"))]);
+    setup.sync(&[]).success();
+    let lock = setup.world.read("cas.lock");
+    setup.wipe(&["a"]);
+    setup.sync(&[]).success();
+    assert_eq!(setup.world.read("cas.lock"), lock);
+    setup.world.run(["update", "--offline"]).failure(3);
+}
+
+#[test]
+fn local_sources_lock_alike_on_every_machine() {
+    let setup = Setup::new();
+    let library = Repo::init(setup.world.path("tmp/lib")).write("a", "1").commit("first");
+    Repo::init(setup.world.path("tmp/top")).submodule("lib", "../lib", &library).commit("first");
+    setup.manifest(&[
+        ("a", "git::./tmp/top"),
+        ("all", "."),
+        ("x", ".//tmp/lib"),
+        ("y", ".//tmp/top"),
+    ]);
+    setup.sync(&[]).success();
+    setup.sync(&["--locked"]).success();
+    assert_eq!(setup.world.read("x/a"), "1");
+    assert!(setup.world.path("y/.gitmodules").exists());
+    assert!(setup.world.read("cas.lock").contains("source = \"git::./tmp/lib?ref="));
 }

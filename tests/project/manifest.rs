@@ -43,6 +43,7 @@ fn a_mistake_is_named_with_its_line_before_anything_changes() {
         ("b = 'example.com/x'", "is not a source address"),
         ("b = 'https://me:hunter2@h/x", "invalid literal string"),
         ("'a/b' = './x'", "the target `a/b` overlaps `a` on line 2"),
+        ("b = './a/sub'", "the target `a` contains the source of `b`"),
         ("'./a/' = './x'", "overlaps"),
         ("'alias/a' = './x'", "overlaps"),
         ("'../b' = './x'", "outside the project"),
@@ -57,7 +58,9 @@ fn a_mistake_is_named_with_its_line_before_anything_changes() {
         let outcome = setup.sync(&[]);
         outcome.failure(2).stderr_has(message).never_says("hunter2");
         assert!(
-            outcome.stderr.contains("cas.toml:3: ") || outcome.stderr.contains("on line 3"),
+            ["cas.toml:3: ", "on line 3", "cas.toml:2: the target `a` contains"]
+                .iter()
+                .any(|place| outcome.stderr.contains(place)),
             "{outcome}"
         );
     }

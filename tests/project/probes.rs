@@ -14,13 +14,13 @@ fn probes(setup: &Setup, source: &str, flags: &[&str]) -> usize {
 }
 
 /// Makes every recorded probe older.
-fn age(setup: &Setup, hours: u64) {
+fn age(setup: &Setup, hours: i64) {
     for record in
         fs::read_dir(setup.world.store().join("probes")).unwrap().map(|entry| entry.unwrap().path())
     {
         let mut probed: serde_json::Value =
             serde_json::from_str(&setup.world.read(&record)).unwrap();
-        probed["at"] = (probed["at"].as_u64().unwrap() - hours * 3_600_000).into();
+        probed["at"] = (probed["at"].as_i64().unwrap() - hours * 3_600_000).into();
         setup.world.write(record, probed.to_string());
     }
 }
@@ -59,6 +59,17 @@ fn a_record_ends_after_a_day_or_with_refresh_and_outlives_a_token() {
     setup.server.take_requests();
     setup.world.run(["probe", &source]).success();
     assert!(!setup.server.requests().is_empty());
+}
+
+#[test]
+fn a_record_from_the_future_is_not_trusted() {
+    let (setup, versions) = (Setup::new(), std::sync::Mutex::new(0..));
+    let site =
+        Server::http(move |_| Reply::ok(versions.lock().unwrap().next().unwrap().to_string()));
+    setup.world.get(&site.url("/version"), "first").success();
+    age(&setup, -1);
+    setup.world.get_with(&site.url("/version"), "second", &["--probe-ttl=9h"]).success();
+    assert_ne!(setup.version("first"), setup.version("second"));
 }
 
 #[test]

@@ -19,6 +19,7 @@ use rustix::io::Errno;
 
 use self::fill::Filler;
 pub use self::options::{CheckoutOptions, LinkMode};
+use self::records::Recorded;
 pub(crate) use self::records::Records;
 pub(crate) use self::select::select;
 pub(crate) use self::staging::STAGING;
@@ -59,39 +60,44 @@ impl Checkout<'_> {
         tree: &Tree,
         earlier: Option<Digest>,
     ) -> Result<(), Fault> {
+        // Without a final `/.`, so that it has a name to be renamed to.
+        let dest = dest.components().as_path();
         loop {
             if let Some(root) = self.open_locked(dest)? {
-                let placed = self.placed(dest, tree, earlier);
+                let placed = self.placed(&root, dest, tree, earlier)?;
                 return self.update(&root, dest, tree, &placed);
             }
-            if let Some(staging) = Staging::claim(dest, self.cancel)? {
+            if let Some(staging) = Staging::claim(self, dest)? {
                 Filler::new(self, tree, dest).fill(&staging.directory, tree.entries(), 0)?;
-                self.records.write(dest, [tree]);
+                self.records.write(dest, &staging.directory, [tree]);
                 return Ok(staging.rename_to(dest)?);
             }
         }
     }
 
-    /// Removes what `cas` placed in `dest`, and `dest` too if that empties it.
-    pub(crate) fn remove(&self, dest: &Path, earlier: Option<Digest>) -> Result<()> {
-        if let Some(root) = self.open_locked(dest)? {
-            let nothing = Tree::new(Vec::new())?;
-            let placed = self.placed(dest, &nothing, earlier);
-            if placed.is_empty() {
-                let dest = dest.display();
-                self.events.warn(format_args!(
-                    "{dest} is left as it is, since there is no record of what cas put there"
-                ));
-                return Ok(());
-            }
-            if let Err(Fault::Failed(error)) = self.update(&root, dest, &nothing, &placed) {
-                return Err(error);
-            }
+    /// Removes what `cas` placed in `dest`, and `dest` too if that empties it. Says whether it
+    /// found a target there.
+    pub(crate) fn remove(&self, dest: &Path, earlier: Option<Digest>) -> Result<bool> {
+        let Some(root) = dest.is_dir().then(|| self.open_locked(dest)).transpose()?.flatten()
+        else {
+            return Ok(false);
+        };
+        let nothing = Tree::new(Vec::new())?;
+        let placed = self.placed(&root, dest, &nothing, earlier)?;
+        if placed.is_empty() {
+            let dest = dest.display();
+            self.events.warn(format_args!(
+                "{dest} is left as it is, since there is no record of what cas put there"
+            ));
+            return Ok(false);
+        }
+        if let Err(Fault::Failed(error)) = self.update(&root, dest, &nothing, &placed) {
+            return Err(error);
         }
         self.records.forget(dest);
         // It stays if the user has files in it.
         let _ = std::fs::remove_dir(dest);
-        Ok(())
+        Ok(true)
     }
 
     /// The paths at which `dest` differs from a tree, leaving aside files that are not the tree's.
@@ -100,23 +106,39 @@ impl Checkout<'_> {
         let (Some(root), Some(tree)) = (self.open_locked(dest)?, self.listing(tree)) else {
             return Ok(None);
         };
-        let findings = survey::survey(self, &root, dest, &tree, &self.records.placed(dest, &tree))?;
+        let placed = self.placed(&root, dest, &tree, None)?;
+        let findings = survey::survey(self, &root, dest, &tree, &placed)?;
         let differences = findings.iter().filter(|finding| finding.kind != Kind::DroppedDirectory);
         Ok(Some(differences.map(|finding| show(&finding.path)).collect()))
     }
 
-    /// The trees whose files `cas` may have put in `dest`.
-    fn placed(&self, dest: &Path, tree: &Tree, earlier: Option<Digest>) -> Vec<Tree> {
-        let recorded = self.records.placed(dest, tree);
-        if recorded.is_empty() {
-            Vec::from_iter(earlier.and_then(|digest| self.listing(digest)))
-        } else {
-            recorded
-        }
+    /// A listing that a target holds or the store does. Its blobs may be gone.
+    pub(crate) fn listing(&self, digest: Digest) -> Option<Tree> {
+        self.records.tree(digest).or_else(|| self.store.tree(digest))
     }
 
-    fn listing(&self, digest: Digest) -> Option<Tree> {
-        self.records.tree(digest).or_else(|| self.store.tree(digest))
+    /// The trees whose files `cas` may have put in `dest`. A directory that was replaced since is
+    /// the user's, unless it is a plain copy, as a restored CI cache is.
+    fn placed(
+        &self,
+        root: &OwnedFd,
+        dest: &Path,
+        tree: &Tree,
+        earlier: Option<Digest>,
+    ) -> Result<Vec<Tree>> {
+        let Recorded { mut trees, is_same_directory } = self.records.read(dest, root, tree);
+        let is_copy_of = |recorded: &Tree| -> Result<bool> {
+            let findings = survey::survey(self, root, dest, recorded, &[])?;
+            Ok(findings.iter().all(|finding| finding.kind == Kind::Outdated)
+                && !dest.join(".git").exists())
+        };
+        if !is_same_directory && !trees.last().map_or(Ok(false), is_copy_of)? {
+            trees.clear();
+        }
+        let unrecorded =
+            earlier.filter(|&earlier| trees.iter().all(|tree| tree.digest() != earlier));
+        trees.extend(unrecorded.and_then(|digest| self.listing(digest)));
+        Ok(trees)
     }
 
     fn open_locked(&self, dest: &Path) -> Result<Option<OwnedFd>> {
@@ -125,7 +147,7 @@ impl Checkout<'_> {
             Err(Errno::NOENT) => return Ok(None),
             opened => opened.doing(|| format!("use {} as a target", dest.display()))?,
         };
-        staging::lock(&root, self.cancel)?;
+        staging::lock(self, &root, dest)?;
         Ok(Some(root))
     }
 }

@@ -1,9 +1,13 @@
 //! What each target holds. It is kept outside the store, so that gc or a deleted store orphans none.
 
 use std::collections::HashSet;
+use std::fs::File;
+use std::io;
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
@@ -24,8 +28,31 @@ pub(crate) struct Records {
 #[derive(PartialEq, Serialize, Deserialize)]
 struct Record {
     path: String,
+    directory: Identity,
     /// One, or several while an update runs.
     trees: Vec<Digest>,
+}
+
+/// Tells a directory from a later one at the same path. Inode numbers are reused at once.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Identity {
+    inode: u64,
+    born: Option<SystemTime>,
+}
+
+impl Identity {
+    fn of(directory: &OwnedFd) -> io::Result<Self> {
+        let found = File::from(directory.try_clone()?).metadata()?;
+        Ok(Self { inode: found.ino(), born: found.created().ok() })
+    }
+}
+
+/// What is on record for a path.
+#[derive(Default)]
+pub(super) struct Recorded {
+    pub(super) trees: Vec<Tree>,
+    /// False once the directory has been replaced, if only by a copy of itself.
+    pub(super) is_same_directory: bool,
 }
 
 impl Records {
@@ -33,15 +60,23 @@ impl Records {
         Self { root, events }
     }
 
-    /// The trees whose files `cas` may have put in `dest`. `likely` saves reading a listing.
-    pub(super) fn placed(&self, dest: &Path, likely: &Tree) -> Vec<Tree> {
-        let Some(root) = &self.root else { return Vec::new() };
-        let digests = files::read_json(&record_path(root, &files::canonical(dest)))
-            .map_or(Vec::new(), |record: Record| record.trees);
+    pub(crate) fn root(&self) -> Option<&Path> {
+        self.root.as_deref()
+    }
+
+    /// `directory` is `dest`, open. `likely` saves reading a listing.
+    pub(super) fn read(&self, dest: &Path, directory: &OwnedFd, likely: &Tree) -> Recorded {
+        let path = self.root.as_ref().map(|root| record_path(root, &files::canonical(dest)));
+        let Some(record) = path.and_then(|path| files::read_json::<Record>(&path)) else {
+            return Recorded::default();
+        };
         let load = |digest| {
             if digest == likely.digest() { Some(likely.clone()) } else { self.tree(digest) }
         };
-        digests.into_iter().filter_map(load).collect()
+        Recorded {
+            trees: record.trees.into_iter().filter_map(load).collect(),
+            is_same_directory: Identity::of(directory).is_ok_and(|now| now == record.directory),
+        }
     }
 
     /// A listing that some target holds or held.
@@ -49,8 +84,14 @@ impl Records {
         read_tree(&tree_path(self.root.as_ref()?, digest), digest)
     }
 
-    pub(super) fn write<'a>(&self, dest: &Path, trees: impl IntoIterator<Item = &'a Tree>) {
-        if let Err(error) = self.try_write(&files::canonical(dest), trees.into_iter()) {
+    /// `directory` is `dest`, or is about to be.
+    pub(super) fn write<'a>(
+        &self,
+        dest: &Path,
+        directory: &OwnedFd,
+        trees: impl IntoIterator<Item = &'a Tree>,
+    ) {
+        if let Err(error) = self.try_write(&files::canonical(dest), directory, trees.into_iter()) {
             let why = if self.root.is_some() {
                 "the state directory cannot be written".into()
             } else {
@@ -63,9 +104,18 @@ impl Records {
         }
     }
 
-    fn try_write<'a>(&self, dest: &Path, trees: impl Iterator<Item = &'a Tree>) -> Result<()> {
+    fn try_write<'a>(
+        &self,
+        dest: &Path,
+        directory: &OwnedFd,
+        trees: impl Iterator<Item = &'a Tree>,
+    ) -> Result<()> {
         let root = self.root.as_ref().ok_or_else(|| ErrorKind::Io.error("HOME is not set"))?;
-        let mut record = Record { path: dest.to_string_lossy().into_owned(), trees: Vec::new() };
+        let mut record = Record {
+            path: dest.to_string_lossy().into_owned(),
+            directory: Identity::of(directory)?,
+            trees: Vec::new(),
+        };
         for tree in trees {
             let path = tree_path(root, tree.digest());
             if !path.metadata().is_ok_and(|found| found.len() == tree.as_bytes().len() as u64) {

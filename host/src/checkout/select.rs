@@ -3,7 +3,7 @@
 use wildmatch::WildMatch;
 
 use super::links::{self, Fate};
-use super::walk;
+use super::{STAGING, walk};
 use crate::error::{Error, ErrorKind, Result};
 use crate::policy::Limits;
 use crate::source::Subdir;
@@ -36,6 +36,13 @@ pub(crate) fn select(
             Tree::new(std::mem::take(&mut selection.entries))?
         }
     };
+    if names_in(&selected, b"").any(|name| name == STAGING.as_bytes()) {
+        let error = ErrorKind::Refused
+            .error(format!("the source has a `{STAGING}`, a name that cas needs in a target"));
+        return Err(
+            error.with_help("it is left over from a killed run; have it removed from the source")
+        );
+    }
     if !allow_escaping && !selection.escaping.is_empty() {
         return Err(escaping(&selection.escaping));
     }

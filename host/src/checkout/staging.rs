@@ -8,11 +8,11 @@ use std::time::Duration;
 use rustix::fs::{CWD, FlockOperation};
 use rustix::io::Errno;
 
-use super::walk;
+use super::{Checkout, walk};
 use crate::error::{Doing, Result};
+use crate::event::QUIET_WAIT;
 use crate::files;
 use crate::store::Digest;
-use crate::task::Cancel;
 
 /// The name is fixed, so that the next run finds and clears what a killed one left.
 pub(crate) const STAGING: &str = ".cas-staging";
@@ -33,7 +33,7 @@ impl Staging {
 
     /// The empty, locked directory beside `dest` that will become it. `None` if another run had it
     /// first, and may have made `dest` meanwhile.
-    pub(super) fn claim(dest: &Path, cancel: &Cancel) -> Result<Option<Self>> {
+    pub(super) fn claim(checkout: &Checkout<'_>, dest: &Path) -> Result<Option<Self>> {
         let name = Digest::of(dest.file_name().unwrap_or_default().as_bytes());
         let path = dest.with_file_name(format!("{STAGING}-{}", &name.hex()[..16]));
         let creating = || format!("create {}", dest.display());
@@ -42,7 +42,7 @@ impl Staging {
             Err(Errno::NOENT) => return Ok(None),
             opened => opened.doing(creating)?,
         };
-        lock(&directory, cancel)?;
+        lock(checkout, &directory, dest)?;
         let locked = rustix::fs::fstat(&directory).doing(creating)?;
         if !rustix::fs::lstat(&path).is_ok_and(|named| named.st_ino == locked.st_ino) {
             return Ok(None);
@@ -72,12 +72,18 @@ impl Drop for Staging {
 
 /// Locks a directory until it is closed. The lock follows it through a rename, and leaves no file
 /// in the target. A filesystem that cannot lock directories goes without.
-pub(super) fn lock(directory: &OwnedFd, cancel: &Cancel) -> Result<()> {
+pub(super) fn lock(checkout: &Checkout<'_>, directory: &OwnedFd, dest: &Path) -> Result<()> {
+    const PAUSE: Duration = Duration::from_millis(5);
+    let mut waited = Duration::ZERO;
     while rustix::fs::flock(directory, FlockOperation::NonBlockingLockExclusive)
         == Err(Errno::WOULDBLOCK)
     {
-        cancel.check()?;
-        std::thread::sleep(Duration::from_millis(5));
+        checkout.cancel.check()?;
+        if waited == QUIET_WAIT {
+            checkout.events.waiting(format_args!("another run that is filling {}", dest.display()));
+        }
+        std::thread::sleep(PAUSE);
+        waited += PAUSE;
     }
     Ok(())
 }

@@ -28,7 +28,7 @@ impl Checkout<'_> {
         files::remove(&dest.join(STAGING))?;
         let findings = survey(self, root, dest, tree, placed)?;
         if findings.is_empty() {
-            self.records.write(dest, [tree]);
+            self.records.write(dest, root, [tree]);
             return Ok(());
         }
         self.refuse_losses(dest, tree, &findings)?;
@@ -48,7 +48,7 @@ impl Checkout<'_> {
         self.cancel.check()?;
 
         // While it runs, a file may be of any of these trees, and a rerun must know them all.
-        self.records.write(dest, placed.iter().chain([tree]));
+        self.records.write(dest, root, placed.iter().chain([tree]));
         for (index, finding) in findings.iter().enumerate() {
             let applied = apply(root, finding, &staging.directory, &staged(index));
             if applied == Err(Errno::EXIST) {
@@ -56,7 +56,7 @@ impl Checkout<'_> {
             }
             applied.doing(|| format!("update {}", dest.join(show(&finding.path)).display()))?;
         }
-        self.records.write(dest, [tree]);
+        self.records.write(dest, root, [tree]);
         Ok(())
     }
 

@@ -1,12 +1,13 @@
 //! The command line's grammar.
 
+use std::ffi::OsStr;
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use cas::{Builder, Cas, CheckoutOptions, LinkMode, Policy};
 use clap::builder::FalseyValueParser;
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use crate::plugin::PluginCommand;
 use crate::store::StoreCommand;
@@ -204,6 +205,16 @@ fn depth(text: &str) -> Result<Depth, &'static str> {
 
 fn set<T>(builder: Builder, value: Option<T>, setter: fn(Builder, T) -> Builder) -> Builder {
     value.into_iter().fold(builder, setter)
+}
+
+impl Cli {
+    /// An empty variable counts as unset, since CI templates pass those on.
+    pub fn read() -> Result<Self, clap::Error> {
+        let is_empty = |name: &OsStr| std::env::var_os(name).is_some_and(|value| value.is_empty());
+        let command = Self::command()
+            .mut_args(|arg| if arg.get_env().is_some_and(is_empty) { arg.env(None) } else { arg });
+        Self::from_arg_matches(&command.try_get_matches()?)
+    }
 }
 
 impl Fetching {

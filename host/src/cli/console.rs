@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use bytesize::ByteSize;
 use cas::{Cache, Event, Placed, Probe};
 use serde::Serialize;
@@ -71,7 +71,7 @@ impl Console {
     pub fn print(&self, text: impl Display) -> Result<()> {
         match writeln!(io::stdout(), "{text}") {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-            written => Ok(written?),
+            written => written.context("cannot write to standard output"),
         }
     }
 

@@ -14,6 +14,7 @@ pub enum Exit {
     Offline = 3,
     Refused = 4,
     Mismatch = 5,
+    HungUp = 129,
     Interrupted = 130,
     Terminated = 143,
 }

@@ -9,7 +9,7 @@ mod project;
 mod store;
 
 use cas::SyncOptions;
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::args::{Cli, Command};
@@ -17,7 +17,7 @@ use self::console::Console;
 use self::exit::Exit;
 
 fn main() -> Exit {
-    let cli = Cli::try_parse().unwrap_or_else(|error| exit::usage(error));
+    let cli = Cli::read().unwrap_or_else(|error| exit::usage(error));
     let console = Console::new(cli.output);
     // Getters and checkouts have threads of their own. Dropping the runtime waits for those, so
     // an interrupted command cleans up before the process ends.
@@ -29,10 +29,12 @@ fn main() -> Exit {
 }
 
 async fn interruptible(work: impl Future<Output = anyhow::Result<Exit>>) -> anyhow::Result<Exit> {
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut hangup = signal(SignalKind::hangup())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
     tokio::select! {
         biased;
+        _ = hangup.recv() => Ok(Exit::HungUp),
         _ = interrupt.recv() => Ok(Exit::Interrupted),
         _ = terminate.recv() => Ok(Exit::Terminated),
         outcome = work => outcome,

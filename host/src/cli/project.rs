@@ -26,10 +26,11 @@ pub async fn update(
     let in_project = |target: &PathBuf| {
         here.join(target).strip_prefix(project.root()).unwrap_or(target).to_owned()
     };
-    show(
-        &cas.update(&project, &targets.iter().map(in_project).collect::<Vec<_>>(), options).await?,
-        console,
-    )
+    let targets: Vec<_> = match targets {
+        [] => project.targets().map(PathBuf::from).collect(),
+        named => named.iter().map(in_project).collect(),
+    };
+    show(&cas.update(&project, targets, options).await?, console)
 }
 
 pub async fn status(cas: &Cas, console: &Console) -> Result<Exit> {
@@ -39,6 +40,7 @@ pub async fn status(cas: &Cas, console: &Console) -> Result<Exit> {
             Drift::Unlocked => "not in cas.lock",
             Drift::Missing => "missing",
             Drift::Dropped => "dropped from cas.toml",
+            Drift::Unknown => "cannot be compared until it is synced on this machine",
             _ => "changed",
         };
         let mut text = format!("{}: {status}", target.dest.display());
@@ -55,7 +57,7 @@ pub async fn status(cas: &Cas, console: &Console) -> Result<Exit> {
 }
 
 fn show(report: &SyncReport, console: &Console) -> Result<Exit> {
-    report.placed.iter().try_for_each(|placed| console.placed(placed))?;
+    let printed = report.placed.iter().try_for_each(|placed| console.placed(placed));
     for removed in &report.removed {
         console.note(format_args!("removed {}", removed.display()));
     }
@@ -71,5 +73,5 @@ fn show(report: &SyncReport, console: &Console) -> Result<Exit> {
             count((report.placed.len() + report.removed.len() + names.len()) as u64, "target");
         console.summary(format_args!("{} of {all} failed: {}", names.len(), names.join(", ")));
     }
-    Ok(worst.unwrap_or(Exit::Done))
+    printed.map(|()| worst.unwrap_or(Exit::Done))
 }

@@ -86,6 +86,11 @@ impl Locked {
         }
     }
 
+    /// The address that it was written for, unless part of that is hidden.
+    pub(super) fn source(&self, root: &Path) -> Option<Source> {
+        Source::parse_in(&self.source, root).ok().filter(|source| !source.is_redacted())
+    }
+
     /// What it pins, if it was written for this address.
     pub(super) fn pin_for(&self, source: &Source) -> Option<Pin> {
         let is_same =

@@ -10,6 +10,7 @@ use toml::Spanned;
 
 use super::name::TargetName;
 use crate::error::{ErrorKind, Result};
+use crate::files;
 use crate::source::Source;
 use crate::store::Digest;
 use crate::toml_file::TomlFile;
@@ -90,6 +91,22 @@ impl Manifest {
                     .error(message)
                     .with_help("give each source a directory of its own"),
             ));
+        }
+
+        for (name, target) in &targets {
+            let path = target.source.local_path().map(|path| files::canonical(&path));
+            if let Some((_, outer)) =
+                path.and_then(|path| places.iter().find(|(place, _)| path.starts_with(place)))
+            {
+                let error = ErrorKind::Invalid
+                    .error(format!("the target `{outer}` contains the source of `{name}`"));
+                return Err(file.at(
+                    outer.span(),
+                    error.with_help(
+                        "name the original source again, with a //subdirectory if need be",
+                    ),
+                ));
+            }
         }
 
         let getters = getters.into_iter().map(|(name, GetterEntry { source, digest })| {

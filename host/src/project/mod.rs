@@ -7,6 +7,7 @@ mod manifest;
 mod name;
 mod status;
 mod sync;
+mod syncing;
 
 use std::path::{Path, PathBuf};
 
@@ -54,6 +55,11 @@ impl Project {
         &self.root
     }
 
+    /// The targets, in order of name.
+    pub fn targets(&self) -> impl Iterator<Item = &Path> {
+        self.manifest.targets.keys().map(AsRef::as_ref)
+    }
+
     fn lock_path(&self) -> PathBuf {
         self.root.join(LOCK_FILE)
     }
@@ -65,6 +71,7 @@ impl Project {
         let mut names: Vec<_> = synced
             .iter()
             .flat_map(|name| TargetName::parse(name))
+            .filter(|name| self.root.join(name).exists())
             .chain(lock.targets.keys().cloned())
             .collect();
         names.retain(|name| !self.manifest.targets.contains_key(name));

@@ -23,7 +23,7 @@ pub struct TargetStatus {
     pub dest: PathBuf,
     /// How it differs.
     pub status: Drift,
-    /// For [`Drift::Changed`], the paths in it that are missing or differ, where those are known.
+    /// For [`Drift::Changed`], the paths in it that are missing or differ.
     pub paths: Vec<String>,
 }
 
@@ -38,6 +38,8 @@ pub enum Drift {
     Missing,
     /// It does not hold the locked tree. Files that are not the tree's do not count.
     Changed,
+    /// It cannot be compared, since neither the store nor any record has the locked tree's listing.
+    Unknown,
     /// The manifest no longer has it.
     Dropped,
 }
@@ -72,12 +74,16 @@ async fn check(
     if !dest.exists() {
         return drift(Drift::Missing);
     }
+    if !dest.is_dir() {
+        return drift(Drift::Changed);
+    }
     match run
         .checkout(CheckoutOptions::new(), move |checkout| checkout.compare(&dest, digest))
         .await?
     {
         Some(paths) if paths.is_empty() => Ok(None),
-        paths => Ok(Some(status(name, Drift::Changed, paths.unwrap_or_default()))),
+        Some(paths) => Ok(Some(status(name, Drift::Changed, paths))),
+        None => drift(Drift::Unknown),
     }
 }
 

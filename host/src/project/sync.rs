@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use futures::StreamExt;
 use futures::stream::FuturesOrdered;
 
-use super::lock::{LockFile, Locked};
-use super::manifest::Target;
+use super::lock::LockFile;
 use super::name::TargetName;
+use super::syncing::Syncing;
 use super::{LOCK_FILE, MANIFEST_FILE, Project};
-use crate::checkout::{CheckoutOptions, LinkMode};
+use crate::checkout::CheckoutOptions;
 use crate::error::{Error, ErrorKind, Result};
-use crate::resolve::{Freshness, Placed, Run, Wanted};
+use crate::resolve::{Freshness, Placed, Run};
 use crate::store::{Access, Lock};
 use crate::{Cas, text};
 
@@ -86,19 +86,21 @@ impl Cas {
     }
 
     /// Like [`Cas::sync`], but resolves `targets` anew and locks what they point at now. They are
-    /// relative to the project; none means all.
+    /// relative to the project; [`Project::targets`] gives them all.
     pub async fn update(
         &self,
         project: &Project,
-        targets: &[PathBuf],
+        targets: impl IntoIterator<Item = impl AsRef<Path>>,
         options: SyncOptions,
     ) -> Result<SyncReport> {
-        let renewed = match targets {
-            [] => project.manifest.targets.keys().cloned().collect(),
-            _ => {
-                targets.iter().map(|target| project.target_named(target)).collect::<Result<_>>()?
-            }
-        };
+        let names = targets.into_iter().map(|target| project.target_named(target.as_ref()));
+        let renewed: BTreeSet<_> = names.collect::<Result<_>>()?;
+        // A recorded probe may be older than the lock file, and would take it back in time.
+        let is_remote = |name| !project.manifest.targets[name].source.is_local();
+        if self.0.settings.offline && renewed.iter().any(is_remote) {
+            let error = ErrorKind::Offline.error("an update must ask where each source points now");
+            return Err(error.with_help("run this without --offline"));
+        }
         self.converge(project, &renewed, options).await
     }
 
@@ -115,31 +117,24 @@ impl Cas {
         if options.locked {
             project.check_locked(&before)?;
         }
-        let mut run = Run::start(
-            self,
-            if renewed.is_empty() { Freshness::Normal } else { Freshness::Refresh },
-        )
-        .await?;
-        run.targets = project
-            .manifest
-            .targets
-            .keys()
-            .map(|name| name.locate(&project.root))
-            .collect::<Result<_>>()?;
-        project.load_getters(&mut run).await?;
+        let freshness = if renewed.is_empty() { Freshness::Normal } else { Freshness::Refresh };
+        let run = project.start(self, freshness).await?;
+        let sync = Syncing {
+            run,
+            project,
+            before: &before,
+            checkout: options.checkout,
+            locked: options.locked,
+        };
 
-        let (sync, mut after, mut report) = (
-            Syncing { run, project, before: &before, options },
-            before.clone(),
-            SyncReport::default(),
-        );
+        let (mut after, mut report) = (before.clone(), SyncReport::default());
         let mut synced: Vec<_> = project.manifest.targets.keys().map(ToString::to_string).collect();
         // First, since a new target may lie where a dropped one did.
         for name in project.dropped(self, &before) {
             match sync.remove(&name).await {
-                Ok(()) => {
+                Ok(was_there) => {
                     after.targets.remove(&name);
-                    report.removed.push(name.as_ref().into());
+                    report.removed.extend(was_there.then(|| name.as_ref().into()));
                 }
                 Err(error) => {
                     synced.push(name.to_string());
@@ -149,13 +144,11 @@ impl Cas {
         }
         self.0.records.set_project_targets(&project.root, &synced);
 
-        let places = project
-            .manifest
-            .targets
-            .iter()
-            .map(|(name, target)| sync.place(name, target, renewed.contains(name)));
+        let targets = &project.manifest.targets;
+        let places =
+            targets.iter().map(|(name, target)| sync.place(name, target, renewed.contains(name)));
         let results: Vec<_> = places.collect::<FuturesOrdered<_>>().collect().await;
-        for (name, result) in project.manifest.targets.keys().zip(results) {
+        for (name, result) in targets.keys().zip(results) {
             match result {
                 Ok((placed, locked)) => {
                     after.targets.insert(name.clone(), locked);
@@ -171,57 +164,17 @@ impl Cas {
     }
 }
 
-struct Syncing<'a> {
-    run: Run,
-    project: &'a Project,
-    before: &'a LockFile,
-    options: SyncOptions,
-}
-
-impl Syncing<'_> {
-    async fn place(
-        &self,
-        name: &TargetName,
-        Target { source, mutable }: &Target,
-        renew: bool,
-    ) -> Result<(Placed, Locked)> {
-        let locked = self.before.targets.get(name);
-        // A local path is a working copy, and a target follows it unless the lock file may not change.
-        let follows = renew || source.is_working_copy();
-        let pin = locked
-            .and_then(|locked| locked.pin_for(source))
-            .filter(|_| !follows || self.options.locked);
-        let mut options = self.options.checkout;
-        if *mutable && options.link_mode == LinkMode::Hardlink {
-            options = options.link_mode(LinkMode::Mutable);
-        }
-        let dest = self.project.root.join(name);
-        let wanted = Wanted {
-            source,
-            dest: &dest,
-            options,
-            pin: pin.as_ref(),
-            recheck: follows,
-            earlier: locked.map(|locked| locked.tree),
-        };
-        let (placed, pin) = self.run.place(wanted).await?;
-        Ok((Placed { dest: name.as_ref().into(), ..placed }, Locked::new(source, pin)))
-    }
-
-    async fn remove(&self, name: &TargetName) -> Result<()> {
-        let dest = name.locate(&self.project.root)?;
-        let earlier = self.before.targets.get(name).map(|locked| locked.tree);
-        // A directory that another target now reaches, as through a symlink, is that target's.
-        if self.run.targets.contains(&dest) {
-            return Ok(());
-        }
-        self.run
-            .checkout(self.options.checkout, move |checkout| checkout.remove(&dest, earlier))
-            .await
-    }
-}
-
 impl Project {
+    async fn start(&self, cas: &Cas, freshness: Freshness) -> Result<Run> {
+        let mut run = Run::start(cas, freshness).await?;
+        let targets = self.manifest.targets.keys().map(|name| name.locate(&self.root));
+        // A source that held the lock file would change whenever it was locked.
+        run.targets = targets.chain([Ok(self.lock_path())]).collect::<Result<_>>()?;
+        run.base = self.root.clone();
+        self.load_getters(&mut run).await?;
+        Ok(run)
+    }
+
     fn target_named(&self, path: &Path) -> Result<TargetName> {
         let name = TargetName::parse(&path.to_string_lossy())?;
         if !self.manifest.targets.contains_key(&name) {

@@ -70,7 +70,7 @@ impl Run {
     /// Policy for the sources behind a tree that is taken by its digest, without asking a getter.
     pub(super) fn admit_trail(&self, trail: &[Hop]) -> Result<()> {
         trail.iter().try_for_each(|hop| {
-            let admit = || self.admit(&Source::parse_in(&hop.source, "/".as_ref())?).map(drop);
+            let admit = || self.admit(&Source::parse_in(&hop.source, &self.base)?).map(drop);
             admit().map_err(|error| error.context(&hop.source))
         })
     }

@@ -1,9 +1,10 @@
 //! Local directories. Their files are copied into the store, never linked or changed.
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use walkdir::{DirEntry, WalkDir};
 
@@ -12,7 +13,9 @@ use crate::checkout;
 use crate::error::{ErrorKind, Result};
 use crate::event::Events;
 use crate::files;
-use crate::store::{Blob, Entry, Intake, Node, Tree, TreePath, is_dot_git};
+use crate::policy::Limits;
+use crate::source::Subdir;
+use crate::store::{Content, Digest, Entry, Intake, Node, Tree, TreePath, is_dot_git};
 use crate::task::{self, Cancel};
 
 /// What stands for the getter's name in results.
@@ -30,12 +33,18 @@ impl Run {
                 .error("a directory cannot be its own target")
                 .with_help("choose another target"));
         }
-        let mut left_out = self.targets.clone();
-        left_out.insert(files::canonical(self.store.root()));
-        let (intake, events) =
-            (Intake::new(&self.store, self.cas.0.limits), self.cas.0.events.clone());
+        let own = [Some(self.store.root()), self.cas.0.records.root()];
+        let left_out = self
+            .targets
+            .iter()
+            .cloned()
+            .chain(own.into_iter().flatten().map(files::canonical))
+            .collect();
+        let (limits, events) = (self.cas.0.limits, self.cas.0.events.clone());
+        let directory = Directory { root, left_out, limits, events };
+        let (intake, subdir) = (Intake::new(&self.store, limits), job.source.subdir().cloned());
         let (tree, is_new) =
-            task::blocking(move |cancel| read(&root, &left_out, intake, &events, cancel)).await?;
+            task::blocking(move |cancel| directory.read(subdir, intake, cancel)).await?;
         Ok(Resolved {
             tree,
             subdirs: Vec::new(),
@@ -46,46 +55,78 @@ impl Run {
     }
 }
 
-/// Gives the tree, and whether the store lacked it.
-fn read(
-    root: &Path,
-    left_out: &HashSet<PathBuf>,
-    mut intake: Intake,
-    events: &Events,
-    cancel: &Cancel,
-) -> Result<(Tree, bool)> {
-    let is_content = |entry: &DirEntry| {
-        let name = entry.file_name().as_bytes();
-        !is_dot_git(name)
-            && !name.starts_with(checkout::STAGING.as_bytes())
-            && !left_out.contains(entry.path())
-    };
-    // Such a directory may exist only because of what is left out, and must not change the tree.
-    let leads_to_left_out: HashSet<_> = left_out.iter().flat_map(|path| path.ancestors()).collect();
-    for entry in WalkDir::new(root).min_depth(1).into_iter().filter_entry(is_content) {
-        cancel.check()?;
-        let entry =
-            entry.map_err(|cause| ErrorKind::Io.error(cause).with_help("check its permissions"))?;
-        let kind = entry.file_type();
-        let node = if kind.is_dir() && leads_to_left_out.contains(entry.path()) {
-            continue;
-        } else if kind.is_dir() {
-            Node::Directory
-        } else if kind.is_symlink() {
-            Node::Symlink(fs_err::read_link(entry.path())?.into_os_string().into_vec().into())
-        } else if kind.is_file() {
-            let file = fs_err::File::open(entry.path())?;
-            let executable = file.metadata()?.permissions().mode() & 0o100 != 0;
-            Node::File(Blob { content: intake.put_from(file)?, executable })
-        } else {
-            events.warn(format_args!(
-                "{} is left out: it is not a file, directory or symlink",
-                entry.path().display()
-            ));
-            continue;
-        };
-        let path = entry.path().strip_prefix(root).expect("the walk starts there");
-        intake.add(Entry { path: TreePath::new(path.as_os_str().as_bytes().to_vec())?, node })?;
+struct Directory {
+    root: PathBuf,
+    left_out: HashSet<PathBuf>,
+    limits: Limits,
+    events: Events,
+}
+
+impl Directory {
+    /// Gives the tree, and whether the store lacked it. It has only the files that `subdir` needs:
+    /// the rest of a working copy may be large, or secret.
+    fn read(
+        &self,
+        subdir: Option<Subdir>,
+        mut intake: Intake,
+        cancel: &Cancel,
+    ) -> Result<(Tree, bool)> {
+        let outline = self.outline(cancel)?;
+        let selected = checkout::select(&outline, subdir.as_slice(), true, self.limits)?;
+        let needed: HashSet<_> = selected.blobs().collect();
+        for mut entry in outline.entries().iter().cloned() {
+            cancel.check()?;
+            if let Node::File(blob) = &mut entry.node {
+                if !needed.contains(blob) {
+                    continue;
+                }
+                let file =
+                    fs_err::File::open(self.root.join(OsStr::from_bytes(entry.path.as_bytes())))?;
+                blob.executable = file.metadata()?.permissions().mode() & 0o100 != 0;
+                blob.content = intake.put_from(file)?;
+            }
+            intake.add(entry)?;
+        }
+        intake.commit()
     }
-    intake.commit()
+
+    /// The directory as a tree in which each file's path stands in for its content.
+    fn outline(&self, cancel: &Cancel) -> Result<Tree> {
+        let is_content = |entry: &DirEntry| {
+            let name = entry.file_name().as_bytes();
+            !is_dot_git(name)
+                && !name.starts_with(checkout::STAGING.as_bytes())
+                && !self.left_out.contains(entry.path())
+        };
+        // Such a directory may exist only because of what is left out, and must not change the tree.
+        let leads_to_left_out: HashSet<_> =
+            self.left_out.iter().flat_map(|path| path.ancestors()).collect();
+        let mut entries = Vec::new();
+        for entry in WalkDir::new(&self.root).min_depth(1).into_iter().filter_entry(is_content) {
+            cancel.check()?;
+            let entry = entry
+                .map_err(|cause| ErrorKind::Io.error(cause).with_help("check its permissions"))?;
+            let path = entry.path().strip_prefix(&self.root).expect("the walk starts there");
+            let (path, kind) =
+                (TreePath::new(path.as_os_str().as_bytes().to_vec())?, entry.file_type());
+            let node = if kind.is_dir() && leads_to_left_out.contains(entry.path()) {
+                continue;
+            } else if kind.is_dir() {
+                Node::Directory
+            } else if kind.is_symlink() {
+                Node::Symlink(fs_err::read_link(entry.path())?.into_os_string().into_vec().into())
+            } else if kind.is_file() {
+                Node::File(Content { digest: Digest::of(path.as_bytes()), size: 1 }.plain())
+            } else {
+                let path = entry.path().display();
+                self.events.warn(format_args!(
+                    "{path} is left out: it is not a file, directory or symlink"
+                ));
+                continue;
+            };
+            entries.push(Entry { path, node });
+            self.limits.check_size("the source", entries.len() as u64, 0)?;
+        }
+        Tree::new(entries)
+    }
 }

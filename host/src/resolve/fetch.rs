@@ -224,7 +224,9 @@ impl Fetch {
     /// recorded since this request was made is as good as one's own.
     async fn look_again(&self) -> Result<Option<Found>> {
         let key = match (&self.lead, self.store.probed(self.ticket.request)) {
-            (Lead::Probed(Answer::Unknown), Some(record)) if record.at() >= self.since => {
+            (Lead::Probed(Answer::Unknown), Some(record))
+                if (self.since..=SystemTime::now()).contains(&record.at()) =>
+            {
                 self.ticket.key_for(&Lead::Recorded(record)).await?
             }
             _ => self.key,

@@ -6,6 +6,7 @@ use super::admit::Ticket;
 use super::{Job, Resolved, Run};
 use crate::checkout;
 use crate::error::{Error, ErrorKind, Result};
+use crate::source::Subdir;
 use crate::store::{Entry, Nested, Node, Tree, TreePath};
 use crate::text;
 
@@ -76,11 +77,14 @@ impl Run {
             .source
             .nested(&nested.getter, &nested.url, &nested.parameters)
             .map_err(in_context)?;
+        let subdir =
+            Subdir::parse(nested.subdir.as_deref().unwrap_or_default()).map_err(in_context)?;
         let inner = job.nested(ticket, path, source.clone()).map_err(in_context)?;
         let mut part = self
             .resolve(&inner)
             .await
             .map_err(|error| error.context(format_args!("`{path}` from {source}")))?;
+        part.subdirs.extend(subdir);
         if !part.subdirs.is_empty() {
             // Links are judged once, in the whole tree.
             part.tree = checkout::select(&part.tree, &part.subdirs, true, self.cas.0.limits)

@@ -33,6 +33,8 @@ pub(crate) struct Run {
     pub(crate) cas: Cas,
     pub(crate) store: Store,
     pub(crate) catalog: Catalog,
+    /// Where the relative paths in a lock file start.
+    pub(crate) base: PathBuf,
     /// The targets, which are left out of local directories that contain them.
     pub(crate) targets: HashSet<PathBuf>,
     /// False if the store alone must answer.
@@ -61,6 +63,7 @@ impl Run {
             cas: cas.clone(),
             store: cas.open_store(Access::Shared).await?,
             catalog: cas.catalog()?,
+            base: "/".into(),
             targets: HashSet::new(),
             may_fetch: true,
             visit: Visit::default(),

@@ -111,6 +111,14 @@ impl Run {
             .with_help("run `cas store verify --repair`"))
     }
 
+    /// Brings back the listing of a tree that a target held, if it is neither on record nor stored.
+    pub(crate) async fn recover(&self, wanted: Wanted<'_>, tree: Digest) -> Result<()> {
+        if self.checkout(wanted.options, move |checkout| checkout.listing(tree).is_none()).await {
+            self.choose(&wanted, 0).await?;
+        }
+        Ok(())
+    }
+
     /// Runs blocking work on a target.
     pub(crate) async fn checkout<T: Send + 'static>(
         &self,
@@ -136,7 +144,13 @@ impl Run {
         let (source, escaping) = (wanted.source, wanted.options.allow_escaping_links);
         let trail =
             wanted.pin.filter(|_| !wanted.recheck).map_or(Vec::new(), |pin| pin.trail.clone());
-        let id = (source.identity(), source.secrets_hash().into(), trail, repair);
+        // Of a local directory, only what the subdirectory needs is read.
+        let identity = if source.is_working_copy() {
+            format!("{} {source}", source.identity())
+        } else {
+            source.identity()
+        };
+        let id = (identity, source.secrets_hash().into(), trail, repair);
         let chosen_id =
             (id.clone(), source.subdir().cloned(), wanted.pin.map(|pin| pin.tree), escaping);
         let choose = async {

@@ -1,10 +1,11 @@
-//! The process's one engine, and the clock that interrupts its guests.
+//! The process's one engine, with the clock and the runtime that its guests share.
 
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
+use tokio::runtime::Runtime;
 use wasmtime::Engine;
 use wasmtime::component::{HasSelf, Linker};
 
@@ -28,6 +29,15 @@ pub(super) static LINKER: LazyLock<Linker<State>> = LazyLock::new(|| {
         .and_then(|()| GetterPlugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state))
         .expect("no interface is linked twice");
     linker
+});
+
+/// Drives guests' connections and timers. The caller's runtime will not do: it may shut down while
+/// a cancelled guest still runs, and wasmtime-wasi panics when a task vanishes under it.
+pub(super) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+    let threads = thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(4).min(4));
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
+    runtime.expect("the process can start a thread")
 });
 
 static RUNNING: AtomicUsize = AtomicUsize::new(0);

@@ -10,7 +10,7 @@ use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use super::bindings::{GetterPlugin, GetterPluginPre, guest_text, types};
-use super::engine::{ENGINE, Ticking};
+use super::engine::{ENGINE, RUNTIME, Ticking};
 use super::http::Connections;
 use super::report::Reporter;
 use super::verdict::{Blame, Failure, Verdict};
@@ -75,7 +75,7 @@ pub(super) fn run<T>(
 
     let _ticking = Ticking::start();
     // The guest yields at each tick and in each wait, so the other branches can end it anywhere.
-    let outcome = tokio::runtime::Handle::current().block_on(async {
+    let outcome = RUNTIME.block_on(async {
         tokio::select! {
             biased;
             () = cancel.cancelled() => Err(ErrorKind::Other.error("cancelled").into()),

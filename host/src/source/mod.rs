@@ -41,6 +41,15 @@ pub struct Source {
     ssh_user: Option<String>,
     login: Option<Login>,
     ssh_key: Option<SecretSlice<u8>>,
+    lineage: Lineage,
+}
+
+/// How other sources led to this one, which narrows the logins that it gets.
+#[derive(Clone, Copy, Default)]
+struct Lineage {
+    is_foreign: bool,
+    /// It is on plain HTTP, and what the user named is not.
+    is_downgraded: bool,
 }
 
 /// How the location was written, where a URL cannot say the same.
@@ -58,6 +67,14 @@ enum Form {
 pub(crate) struct Login {
     pub(crate) user: SecretString,
     pub(crate) password: Option<SecretString>,
+}
+
+impl Login {
+    pub(crate) fn of(url: &Url) -> Option<Self> {
+        let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned().into();
+        (!url.username().is_empty() || url.password().is_some())
+            .then(|| Self { user: decode(url.username()), password: url.password().map(decode) })
+    }
 }
 
 impl Source {
@@ -116,6 +133,20 @@ impl Source {
         Origin::of(&self.url)
     }
 
+    /// Whether another source chose its origin, and not the user.
+    pub(crate) fn is_foreign(&self) -> bool {
+        self.lineage.is_foreign
+    }
+
+    /// Whether the user, going by the address that they gave, expects no login to travel in clear.
+    pub(crate) fn expects_encryption(&self) -> bool {
+        self.lineage.is_downgraded || self.is_over("https") || self.is_over("ssh")
+    }
+
+    fn is_over(&self, scheme: &str) -> bool {
+        self.origin().is_some_and(|origin| origin.scheme == scheme)
+    }
+
     /// The URL or `user@host:path` with no query and no secret, as git would be given it.
     pub(crate) fn location(&self) -> String {
         let user = self.ssh_user.as_ref().map(|user| format!("{user}@")).unwrap_or_default();
@@ -158,6 +189,7 @@ impl Source {
         let mut moved = parse::location(location, Path::new("/"))?;
         moved.getter = getter.or_else(|| self.getter.clone());
         moved.subdir = self.subdir.clone();
+        moved.lineage = self.lineage;
         moved.append_query(self.url.query().unwrap_or_default());
         Ok(moved.with_secrets_of(self))
     }
@@ -174,8 +206,8 @@ impl Source {
             let mut sibling = self.without_subdir();
             sibling.url.set_query(None);
             sibling.url.set_path(&format!("{}/{location}", self.url.path().trim_end_matches('/')));
-            if self.is_local() {
-                sibling.form = Form::Url;
+            if let Form::Path(typed) = &mut sibling.form {
+                *typed = parse::normalise(&Path::new(typed).join(location)).display().to_string();
             }
             sibling
         } else {
@@ -192,7 +224,15 @@ impl Source {
 
     /// The source that this one's getter answered with in its place.
     pub(crate) fn redirected_to(&self, address: &str) -> Result<Self> {
-        self.leading_to(parse::address(address, Path::new("/"))?.with_secrets_of(self))
+        let next = parse::address(address, Path::new("/"))?.with_secrets_of(self);
+        if self.is_over("https") && next.is_over("http") {
+            return Err(ErrorKind::Refused
+                .error(format!("it leads from HTTPS to plain HTTP, at {next}"))
+                .with_help(
+                    "if you trust the network in between, use the http:// address yourself",
+                ));
+        }
+        self.leading_to(next)
     }
 
     fn leading_to(&self, next: Self) -> Result<Self> {
@@ -203,7 +243,11 @@ impl Source {
                     "do not trust this source; for git, `submodules=false` fetches the rest",
                 ));
         }
-        Ok(next)
+        let lineage = Lineage {
+            is_foreign: self.is_foreign() || next.origin() != self.origin(),
+            is_downgraded: self.expects_encryption() && next.is_over("http"),
+        };
+        Ok(Self { lineage, ..next })
     }
 
     /// Takes over `other`'s login and key if both are on one origin and this has none of its own.
@@ -215,12 +259,13 @@ impl Source {
         self
     }
 
-    /// A hash of the login and key. Requests that differ in it share no failure.
+    /// A hash of what decides its logins. Requests that differ in it share no failure.
     pub(crate) fn secrets_hash(&self) -> blake3::Hash {
         let login =
             self.login.iter().flat_map(|login| [Some(&login.user), login.password.as_ref()]);
         let parts = login.flatten().map(|part| part.expose_secret().as_bytes());
         let mut hasher = blake3::Hasher::new();
+        hasher.update(&[self.lineage.is_foreign.into(), self.lineage.is_downgraded.into()]);
         for part in parts.chain(self.ssh_key.as_ref().map(ExposeSecret::expose_secret)) {
             hasher.update(part).update(b"\0");
         }

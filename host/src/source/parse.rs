@@ -7,9 +7,8 @@ use base64::prelude::BASE64_STANDARD_NO_PAD;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use super::{Form, Login, Source, Subdir, forge};
+use super::{Form, Lineage, Login, Source, Subdir, forge};
 use crate::error::{Error, ErrorKind, Result};
-use crate::text::HIDDEN;
 
 /// The getter that go-getter's shorthands select.
 const GIT: &str = "git";
@@ -21,18 +20,23 @@ pub(super) fn address(text: &str, base: &Path) -> Result<Source> {
     let text = text.trim();
     let (getter, rest) = split_getter(text);
     let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
+    if rest.contains("sshkey=") {
+        return Err(invalid(text, "`sshkey=` must come after a `?`"));
+    }
     let (place, subdir) = split_subdir(rest);
+    // A password with `?` or `//` in it ends `place` early, so only the whole shows that it has one.
+    let location = |place| locate(place, base).map_err(|reason| invalid(text, reason));
     let mut subdir = subdir.to_owned();
 
     // With no user, `host:8080/x` is more likely a URL that lacks its scheme.
     let is_scp = split_scp(place).is_some_and(|(host, _)| host.contains('@'));
     let mut source = if is_path(place) || place.contains("://") || is_scp {
-        location(place, base)?
+        location(place)?
     } else if let Some(repository) = forge::expand(place, !subdir.is_empty())? {
         subdir = format!("{}/{subdir}", repository.subdir);
-        location(&repository.url, base)?
-    } else if getter.is_some() && !place.is_empty() {
-        location(place, base)?
+        self::location(&repository.url, base)?
+    } else if getter.is_some() && !place.is_empty() && !rest.contains('@') && !is_slip(place) {
+        location(place)?
     } else {
         return Err(invalid(text, "it is not a URL, a path or a known shorthand"));
     };
@@ -53,22 +57,25 @@ pub(super) fn address(text: &str, base: &Path) -> Result<Source> {
 
 /// Parses a URL, `user@host:path` or a path, with none of the address syntax around it.
 pub(super) fn location(text: &str, base: &Path) -> Result<Source> {
+    locate(text, base).map_err(|reason| invalid(text, reason))
+}
+
+fn locate(text: &str, base: &Path) -> Result<Source, Box<dyn std::error::Error>> {
     if text.chars().any(char::is_control) {
-        return Err(invalid(text, "it holds a control character"));
+        return Err("it holds a control character".into());
     }
     let (url, form) = if text.contains("://") && !is_path(text) {
-        (Url::parse(text).map_err(|cause| invalid(text, cause))?, Form::Url)
+        (Url::parse(text)?, Form::Url)
     } else if let Some((login_and_host, path)) = split_scp(text) {
-        let mut url =
-            Url::parse(&format!("ssh://{login_and_host}")).map_err(|cause| invalid(text, cause))?;
+        let mut url = Url::parse(&format!("ssh://{login_and_host}"))?;
         url.set_path(&format!("/{}", path.replace('%', "%25")));
         (url, Form::Scp)
     } else {
         let url = Url::from_file_path(normalise(&base.join(text)));
         let typed = if text == "/" { text } else { text.trim_end_matches('/') };
-        (url.map_err(|()| invalid(text, "it is not an absolute path"))?, Form::Path(typed.into()))
+        (url.map_err(|()| "it is not an absolute path")?, Form::Path(typed.into()))
     };
-    from_url(url, form).map_err(|reason| invalid(text, reason))
+    Ok(from_url(url, form)?)
 }
 
 fn from_url(mut url: Url, form: Form) -> Result<Source, &'static str> {
@@ -76,7 +83,7 @@ fn from_url(mut url: Url, form: Form) -> Result<Source, &'static str> {
         return Err("its scheme is not followed by `://`");
     }
     let user = Some(decode(url.username())).filter(|user| !user.is_empty());
-    let password = url.password().map(decode);
+    let login = Login::of(&url);
     // These fail only for a URL with no host, which has no login either.
     let _ = (url.set_username(""), url.set_password(None));
     url.set_fragment(None);
@@ -98,16 +105,18 @@ fn from_url(mut url: Url, form: Form) -> Result<Source, &'static str> {
             return Err("git would take a path that starts with `-` for an option");
         }
         "ssh" => (user, None),
-        _ if user.is_none() && password.is_none() => (None, None),
-        _ => (
-            None,
-            Some(Login {
-                user: user.unwrap_or_default().into(),
-                password: password.map(Into::into),
-            }),
-        ),
+        _ => (None, login),
     };
-    Ok(Source { getter: None, url, form, subdir: None, ssh_user, login, ssh_key: None })
+    Ok(Source {
+        getter: None,
+        url,
+        form,
+        subdir: None,
+        ssh_user,
+        login,
+        ssh_key: None,
+        lineage: Lineage::default(),
+    })
 }
 
 /// Gives the source its query, as typed but for `sshkey`.
@@ -178,20 +187,30 @@ fn split_subdir(text: &str) -> (&str, &str) {
 fn split_scp(text: &str) -> Option<(&str, &str)> {
     let colon = text.find("]:").map(|bracket| bracket + 1).or_else(|| text.find(':'))?;
     let (host, path) = (&text[..colon], &text[colon + 1..]);
-    let is_slip = ["http", "https", "file", "ssh", "git"].contains(&host);
-    (!host.is_empty() && !host.contains('/') && !is_slip).then_some((host, path))
+    (!host.is_empty() && !host.contains('/') && !is_slip(text)).then_some((host, path))
+}
+
+/// Whether it starts as a URL does, for text that is known not to be one.
+fn is_slip(text: &str) -> bool {
+    text.split_once(':')
+        .is_some_and(|(scheme, _)| ["http", "https", "file", "ssh", "git"].contains(&scheme))
 }
 
 fn is_path(text: &str) -> bool {
     matches!(text.split('/').next(), Some("." | "..")) || text.starts_with('/')
 }
 
-fn normalise(path: &Path) -> PathBuf {
+/// Resolves `..` by the names alone. A relative path still reads as a path afterwards.
+pub(super) fn normalise(path: &Path) -> PathBuf {
     let mut normal = PathBuf::new();
     for component in path.components() {
-        match component {
-            Component::ParentDir => drop(normal.pop()),
-            other => normal.push(other),
+        match (component, normal.components().next_back()) {
+            (Component::ParentDir, Some(Component::Normal(_) | Component::RootDir)) => {
+                normal.pop();
+            }
+            (Component::ParentDir, Some(Component::CurDir)) => normal = "..".into(),
+            (Component::Normal(name), None) => normal = Path::new(".").join(name),
+            _ => normal.push(component),
         }
     }
     normal
@@ -201,13 +220,16 @@ fn decode(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
-/// In an address that does not parse, anything before an `@` may be a password.
+/// Where the secret in an address that does not parse ends is anyone's guess, so one that may have
+/// a secret is not quoted.
 fn invalid(text: &str, reason: impl std::fmt::Display) -> Error {
-    let shown = match text.rsplit_once('@') {
-        Some((_, after)) => format!("{HIDDEN}@{after}"),
-        None => text.to_owned(),
-    };
-    let shown = crate::text::printable(&shown);
+    if text.contains('@') || text.contains("sshkey") {
+        let help = format!("percent-encode any of `/?#@` in a password; {EXAMPLES}");
+        return ErrorKind::Invalid
+            .error(format!("that is not a source address: {reason}"))
+            .with_help(help);
+    }
+    let shown = crate::text::printable(text);
     ErrorKind::Invalid
         .error(format!("`{shown}` is not a source address: {reason}"))
         .with_help(EXAMPLES)

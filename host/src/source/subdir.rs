@@ -12,7 +12,7 @@ pub(crate) struct Subdir(String);
 
 impl Subdir {
     /// `None` if `text` names the root.
-    pub(super) fn parse(text: &str) -> Result<Option<Self>> {
+    pub(crate) fn parse(text: &str) -> Result<Option<Self>> {
         let mut names = Vec::new();
         for name in text.split('/') {
             match name {

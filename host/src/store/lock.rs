@@ -6,9 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::error::{Doing, Result};
-
-/// How long to wait before telling the user, so that a brief wait passes in silence.
-const QUIET: Duration = Duration::from_millis(200);
+use crate::event::QUIET_WAIT;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Access {
@@ -35,7 +33,7 @@ impl Lock {
                 Err(TryLockError::Error(cause)) => return Err(cause).doing(locking),
                 Err(TryLockError::WouldBlock) => {}
             }
-            if let Some(on_wait) = on_wait.take_if(|_| waited >= QUIET) {
+            if let Some(on_wait) = on_wait.take_if(|_| waited >= QUIET_WAIT) {
                 on_wait();
             }
             let pause = (waited / 8).clamp(Duration::from_millis(1), Duration::from_millis(100));

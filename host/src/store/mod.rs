@@ -1,8 +1,9 @@
 //! The content-addressed store. `docs/store.md` has its format.
 //!
 //! Blobs are published first, then the tree that lists them, then the key that names the tree, each
-//! by rename. Whatever is missing or damaged reads as absent, and the next fetch mends it.
+//! whole or not at all. Whatever is missing or damaged reads as absent, and the next fetch mends it.
 
+mod blob;
 mod blobs;
 mod digest;
 mod intake;
@@ -19,7 +20,8 @@ use rayon::prelude::*;
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW};
 use rustix::io::Errno;
 
-pub(crate) use self::blobs::{Blob, Blobs, Condition, Content};
+pub(crate) use self::blob::{Blob, Content};
+pub(crate) use self::blobs::{Blobs, Condition};
 pub use self::digest::Digest;
 pub(crate) use self::intake::Intake;
 pub use self::intake::Upload;
@@ -175,15 +177,18 @@ fn prepare(root: &Path) -> Result<()> {
             .error(message)
             .with_help("upgrade cas, or choose another store with --store"));
     }
-    // Listed before `blobs` is looked for, since another process may be making the store now.
-    let is_occupied = || {
-        std::fs::read_dir(root)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .any(|entry| entry.file_name() != "lost+found")
+    let names = |path: &Path| {
+        let entries = std::fs::read_dir(path).into_iter().flatten().flatten();
+        entries.map(|entry| entry.file_name().to_string_lossy().into_owned())
     };
-    if format.is_none() && is_occupied() && !blobs.is_dir() {
+    // Listed before `blobs` is looked at, since another process may be making the store now.
+    let is_occupied = || names(root).any(|name| name != "lost+found");
+    // OCI layouts and other caches have a `blobs` too.
+    let has_blobs = || {
+        blobs.is_dir()
+            && names(&blobs).all(|name| name.len() == 2 && u8::from_str_radix(&name, 16).is_ok())
+    };
+    if format.is_none() && is_occupied() && !has_blobs() {
         let error = ErrorKind::Invalid
             .error(format!("{} is neither empty nor a cas store", root.display()));
         return Err(error.with_help("choose an empty or new directory with --store"));

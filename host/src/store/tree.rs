@@ -41,6 +41,8 @@ pub(crate) struct Nested {
     pub(crate) getter: String,
     pub(crate) url: String,
     pub(crate) parameters: Vec<(String, String)>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) subdir: Option<String>,
 }
 
 impl Tree {
@@ -137,7 +139,8 @@ fn check(entries: &[Entry]) -> Result<()> {
             && (target.is_empty() || target.len() > MAX_LENGTH || target.contains(&0))
         {
             return Err(ErrorKind::Refused
-                .error(format!("the symlink `{}` has no valid target", entry.path)));
+                .error(format!("the symlink `{}` has no valid target", entry.path))
+.with_help(format!("have the source made again with a target of 1 to {MAX_LENGTH} bytes, none of them zero")));
         }
     }
     match entries
@@ -225,6 +228,15 @@ pub(crate) mod tests {
         assert_eq!(
             Tree::decode(plain.digest(), plain.bytes.clone()).unwrap().entries(),
             plain.entries()
+        );
+    }
+
+    #[test]
+    fn a_nested_source_without_a_subdirectory_does_not_mention_one() {
+        let json = r#"{"getter":"git","url":"../a","parameters":[]}"#;
+        assert_eq!(
+            serde_json::to_string(&serde_json::from_str::<Nested>(json).unwrap()).unwrap(),
+            json
         );
     }
 
