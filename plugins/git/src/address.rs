@@ -29,7 +29,7 @@ impl Address {
             return Err(invalid(format!("git cannot fetch over `{}://`", url.scheme))
                 .with_help("use https://, http://, ssh://, git:// or file://"));
         }
-        let target = Target::parse(url.take("ref").unwrap_or_default())?;
+        let target = Target::parse(url.take("ref").unwrap_or_else(|| "HEAD".into()))?;
         let lfs = switch(&mut url, "lfs")?;
         let submodules = switch(&mut url, "submodules")?;
         url.take("depth");
@@ -66,7 +66,8 @@ const PARAMETERS: &str =
 impl Target {
     fn parse(text: String) -> Result<Self> {
         if text.is_empty() {
-            return Ok(Self::Name("HEAD".into()));
+            return Err(invalid("`ref=` is empty")
+                .with_help("fill it in, or remove it to get the default branch"));
         }
         if let Ok(id) = text.parse() {
             return Ok(Self::Id(id));

@@ -36,6 +36,11 @@ impl Submodules {
         if !parent.lfs {
             parameters.push(("lfs".into(), "false".into()));
         }
-        Content::Nested(Nested { getter: "git".into(), url: url.to_string(), parameters })
+        Content::Nested(Nested {
+            getter: "git".into(),
+            url: url.to_string(),
+            parameters,
+            subdir: None,
+        })
     }
 }

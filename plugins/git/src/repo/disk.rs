@@ -5,8 +5,8 @@ use std::{fs, io};
 
 use cas_getter::{Error, ErrorKind, Result, STATE_DIR};
 
-/// Where a file is written before it gets its name.
-const DRAFT: &str = "draft";
+/// Where a file is written before it gets its name. `cas store gc` clears what starts with `.tmp-`.
+const DRAFT: &str = ".tmp-draft";
 
 pub fn path(name: &str) -> String {
     format!("{STATE_DIR}/{name}")
