@@ -58,7 +58,7 @@ fn altered_bzip2_and_xz() {
 }
 
 #[test]
-#[ignore = "needs zip and unzip: run cargo xtask interop"]
+#[ignore = "needs zip, 7z and unzip: run cargo xtask interop"]
 fn every_zip_gives_what_unzip_gives() {
     let world = world().with_env("LC_ALL", "C.UTF-8");
     sample(&world);
@@ -74,6 +74,10 @@ fn every_zip_gives_what_unzip_gives() {
         ("stored", zipped("-0")),
         ("zip64", zipped("-fz")),
         ("bzip2", zipped("-Z bzip2")),
+        (
+            "deflate64",
+            sh(&world, "cd src; 7z a -bso0 -snl -mm=Deflate64 ../7.zip; cat ../7.zip", b""),
+        ),
         ("no-directories", zipped("-D")),
         ("streamed", sh(&world, "cd src; zip -qry - . | cat", b"")),
         ("self-extracting", [b"#!/bin/sh\n", &zipped("")[..]].concat()),

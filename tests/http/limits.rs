@@ -1,8 +1,8 @@
 //! Sources past a limit: exit 4, no target, and the space given back.
 
-use std::io;
+use std::io::{self, Read};
 
-use cas_testkit::tar::{gzip, pack};
+use cas_testkit::tar::{gzip, pack, tarball};
 use cas_testkit::{Reply, Server, World, noise};
 
 use crate::site::Site;
@@ -51,9 +51,17 @@ fn too_many_bytes() {
 fn an_endless_body() {
     let world = limited("bytes = \"1MiB\"");
     let server = Server::http(|_| Reply::status(200).stream(io::repeat(b'x')));
-    for path in ["/a.bin", "/a.zip"] {
+    for path in ["/a.bin", "/a.zip", &format!("/a.tgz?checksum={}", "0".repeat(64))] {
         assert_refused(&world, &server.url(path), "bytes");
     }
+}
+
+#[test]
+fn endless_padding() {
+    let world = limited("bytes = \"1MiB\"");
+    let padded = || io::Cursor::new(tarball(&[("a", "1")])).chain(io::repeat(0));
+    let server = Server::http(move |_| Reply::status(200).stream(padded()));
+    assert_refused(&world, &server.url("/a.tgz"), "bytes");
 }
 
 #[test]
@@ -73,6 +81,9 @@ fn too_many_files() {
     assert_refused(&world, &site.put("/x.tar", pack(world.path("src"), &[])), "files");
     let left_out = pack(world.path("src"), &["--transform=s,^,.git/,"]);
     assert_refused(&world, &site.put("/y.tar", left_out), "files");
+    let names: Vec<_> = (0..60).map(|index| format!(".git/{index}")).collect();
+    let members: Vec<_> = names.iter().map(|name| Member::unix(name, 0o100644, b"1")).collect();
+    assert_refused(&world, &site.put("/y.zip", zip::pack(&members)), "files");
 }
 
 #[test]

@@ -62,7 +62,8 @@ fn holes_are_filled() {
     let world = world();
     let file = File::create(world.write("src/holes", "")).unwrap();
     file.set_len(3 << 20).unwrap();
-    for offset in [100_000, 2_000_000] {
+    // More islands than GNU's header has room for.
+    for offset in (100_000..3_000_000).step_by(90_000) {
         file.write_all_at(b"island", offset).unwrap();
     }
     for format in ["gnu", "pax"] {
@@ -143,5 +144,17 @@ fn an_archive_cut_short_anywhere_is_an_error() {
     ] {
         get_served(&world, name, body, "out").failure(1).stderr_has("not a valid");
         assert_absent(&world, "out");
+    }
+}
+
+#[test]
+fn a_line_break_in_a_long_name_is_part_of_it() {
+    let world = world();
+    let name = format!("{}\n20 path=elsewhere\nend", "n".repeat(120));
+    world.write(format!("src/{name}"), "1");
+    symlink(world.path("src/link"), &name);
+    for format in ["gnu", "pax"] {
+        let archive = pack(world.path("src"), &[&format!("--format={format}")]);
+        assert_as_gnu_tar(&world, &format!("{format}.tar"), &archive);
     }
 }

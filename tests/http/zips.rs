@@ -66,3 +66,11 @@ fn unsafe_entries_are_refused_by_name() {
         assert_absent(&world, "escaped");
     }
 }
+
+#[test]
+fn an_entry_for_the_root_is_passed_over() {
+    let world = world();
+    let members = [Member::unix("/", 0o40755, b""), Member::unix("a", 0o100644, b"1")];
+    get_served(&world, "x.zip", &zip::pack(&members), "out").success();
+    assert_files(&world, "out", &[("a", "1")]);
+}

@@ -11,11 +11,13 @@ use crate::tools::{self, Tool};
 use crate::{cargo, run};
 
 const TOOLS: &[Tool] = &[
+    ("7z", Debian, "p7zip-full"),
     ("bzip2", Debian, "bzip2"),
     ("curl", Debian, "curl"),
     ("docker-registry", Debian, "docker-registry"),
     ("git-lfs", Debian, "git-lfs"),
     ("htpasswd", Debian, "apache2-utils"),
+    ("microsocks", Debian, "microsocks"),
     ("nginx", Debian, "nginx"),
     ("openssl", Debian, "openssl"),
     ("pigz", Debian, "pigz"),

@@ -33,8 +33,9 @@ impl Download {
     /// Reads and removes the `archive`, `filename` and `checksum` parameters of a source.
     pub fn parse(source: &Source) -> Result<Self> {
         let mut url = source.parse()?;
+        let checksum = url.take("checksum");
         let mut take = |name| url.take(name).filter(|value| !value.is_empty());
-        let (archive, filename, checksum) = (take("archive"), take("filename"), take("checksum"));
+        let (archive, filename) = (take("archive"), take("filename"));
         Ok(Self {
             layout: Layout::choose(&url, archive.as_deref(), filename.as_deref())?,
             expected: checksum.as_deref().map(Expected::parse).transpose()?,
@@ -95,7 +96,8 @@ impl Download {
     }
 
     /// Fills the sink from the file's bytes, all of which it reads.
-    pub fn receive(&self, mut file: impl Read, checksum: Option<&Checksum>) -> Result<()> {
+    pub fn receive(&self, file: impl Read, checksum: Option<&Checksum>) -> Result<()> {
+        let mut file = self.limits.meter(file);
         let mut tree = Tree::new();
         let mut fill = |file: &mut dyn Read| match &self.layout {
             Layout::Archive(format) => unpack(*format, file, self.limits, &mut tree),
@@ -154,6 +156,10 @@ impl fmt::Display for Layout {
 
 impl Expected {
     fn parse(text: &str) -> Result<Self> {
+        if text.is_empty() {
+            let error = ErrorKind::InvalidSource.error("`checksum=` is empty");
+            return Err(error.with_help("fill it in, or remove it to fetch without a check"));
+        }
         let Some(list) = text.strip_prefix("file:") else {
             return Checksum::parse(text).map(Self::Given).ok_or_else(|| {
                 ErrorKind::InvalidSource.error(format!("`{text}` is not a checksum")).with_help(

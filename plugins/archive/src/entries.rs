@@ -2,24 +2,35 @@
 
 use cas_getter::{Error, ErrorKind, Result, report};
 
+use crate::Limits;
+
 /// How much of an entry's name a message shows.
 const SHOWN: usize = 200;
 
 /// Turns the names in one archive into paths of the tree.
-#[derive(Default)]
 pub(crate) struct Names {
+    limits: Limits,
+    left_out: u64,
     warned: bool,
 }
 
 impl Names {
+    pub(crate) fn new(limits: Limits) -> Self {
+        Self { limits, left_out: 0, warned: false }
+    }
+
     /// Where an entry belongs. None for the root itself, and for git's own files, which could make
     /// git run the archive's commands.
     pub(crate) fn place(&mut self, name: &[u8]) -> Result<Option<Vec<u8>>> {
-        let path = normalize(name).ok_or_else(|| refuse(name, "lies outside the archive"))?;
-        if !is_git(&path) {
-            return Ok((!path.is_empty()).then_some(path));
+        let relative = if name == b"/" { b"" } else { name };
+        let path = normalize(relative).ok_or_else(|| refuse(name, "lies outside the archive"))?;
+        if !path.is_empty() && !is_git(&path) {
+            return Ok(Some(path));
         }
-        if !self.warned {
+        // The sink counts only the entries that it gets.
+        self.left_out += 1;
+        self.limits.check_files(self.left_out)?;
+        if !path.is_empty() && !self.warned {
             self.warned = true;
             report::warn(&format!("left out {} and any other `.git` in the archive", show(name)));
         }

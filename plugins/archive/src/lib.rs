@@ -22,6 +22,7 @@ mod download;
 mod entries;
 mod format;
 mod limits;
+mod member;
 mod sparse;
 mod sums;
 mod tar;

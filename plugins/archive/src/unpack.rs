@@ -7,7 +7,7 @@ use cas_getter::sink::{Digest, Tree};
 use cas_getter::{Error, ErrorKind, Result};
 
 use crate::compression::Decoder;
-use crate::tar::End;
+use crate::member::{End, cut_short};
 use crate::{Compression, Format, Limits, tar, zip};
 
 /// Decoders are fastest on long runs, and tar asks for 512 bytes at a time.
@@ -20,12 +20,12 @@ const HEAD: u64 = 1024;
 ///
 /// Tar formats stream. A zip is spooled through the state directory, so this is for `fetch` only.
 /// Entries named `.git` are left out with a warning. An error from `input` is returned as it is.
-pub fn unpack(format: Format, mut input: impl Read, limits: Limits, tree: &mut Tree) -> Result<()> {
-    decode(&format, &mut input, |input| match format {
+pub fn unpack(format: Format, input: impl Read, limits: Limits, tree: &mut Tree) -> Result<()> {
+    decode(&format, &mut limits.meter(input), |input| match format {
         Format::Zip => zip::unpack(input, limits, tree),
         Format::Tar(None) => match tar::unpack(input, limits, tree)? {
             End::Marked => Ok(()),
-            End::Unmarked => Err(ErrorKind::Malformed.error("it is cut short")),
+            End::Unmarked => Err(cut_short()),
         },
         // Some writers leave the end unmarked, and here the trailer shows that nothing is missing.
         Format::Tar(Some(compression)) => {

@@ -19,6 +19,7 @@ const LINK_TARGET: u64 = 4096;
 pub(crate) fn unpack(input: &mut dyn BufRead, limits: Limits, tree: &mut Tree) -> Result<()> {
     let mut archive = ZipArchive::new(Spool::fill(input, limits)?).map_err(invalid)?;
     let listing = archive.metadata();
+    limits.check_files(listing.len() as u64)?;
     let listed = || (0..listing.len()).map(|index| listing.entry(index).map_err(invalid));
     let mut bytes = 0u64;
     for entry in listed() {
@@ -30,7 +31,7 @@ pub(crate) fn unpack(input: &mut dyn BufRead, limits: Limits, tree: &mut Tree) -
     }
     limits.check_bytes(bytes)?;
 
-    let mut names = Names::default();
+    let mut names = Names::new(limits);
     for (index, entry) in listed().enumerate() {
         let entry = entry?;
         let name = name(&entry)?;
