@@ -28,9 +28,9 @@ fn both_versions() -> [GitServer; 2] {
     [GitServer::http(), GitServer::v0()]
 }
 
-/// The source for a ref of the repository `r`.
+/// The source for a ref of the repository `r`, or for no ref if `name` is empty.
 fn source(server: &GitServer, name: &str) -> String {
-    format!("git::{}?ref={name}", server.url("/r"))
+    format!("git::{}?ref={name}", server.url("/r")).trim_end_matches("?ref=").into()
 }
 
 /// Commits one of each kind of entry, with two files alike enough to make a delta.

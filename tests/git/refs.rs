@@ -136,6 +136,7 @@ fn a_wrong_parameter_is_refused_before_any_request() {
         ("rev=v1", "no parameter `rev`"),
         ("v1", "a parameter with no value"),
         ("lfs=no", "neither true nor false"),
+        ("ref=", "`ref=` is empty"),
         ("ref=a..b", "not a valid git ref"),
         ("ref=a%0Awant", "not a valid git ref"),
     ] {

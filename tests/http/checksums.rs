@@ -17,7 +17,8 @@ const WRONG: &str = "00000000000000000000000000000000";
 fn each_hash_is_typed_or_guessed_in_either_case() {
     let (world, site) = (world(), Site::new());
     let url = site.put("/a.txt", "abc");
-    for (name, hex) in [("md5", MD5), ("sha1", SHA1), ("sha256", SHA256), ("sha512", SHA512)] {
+    let hashes = [("md5", MD5), ("sha1", SHA1), ("sha256", SHA256), ("sha512", SHA512)];
+    for (name, hex) in hashes {
         let typed = format!("{name}:{hex}");
         for (checksum, cache) in [(&*typed, "miss"), (&typed.to_uppercase(), "hit"), (hex, "hit")] {
             let result = world.get(&format!("{url}?checksum={checksum}"), "out").json();
@@ -26,10 +27,13 @@ fn each_hash_is_typed_or_guessed_in_either_case() {
                 (&cache.into(), &typed.clone().into())
             );
         }
-        let wrong = hex.replace('a', "b").replace('9', "8");
-        world.get(&format!("{url}?checksum={wrong}"), "bad").failure(5).stderr_has(&typed);
     }
     assert_eq!(site.bytes_sent(), 3);
+    for (name, hex) in hashes {
+        let wrong = hex.replace('a', "b").replace('9', "8");
+        let outcome = world.get(&format!("{url}?checksum={wrong}"), "bad");
+        outcome.failure(5).stderr_has(&format!("{name}:{hex}"));
+    }
     assert_absent(&world, "bad");
 }
 
@@ -110,4 +114,21 @@ fn a_checksum_file_is_believed_over_the_store() {
     site.put("/SUMS", format!("{MD5}  b.txt"));
     world.get(&source, "bad").failure(1).stderr_has("no line for `a.txt`");
     assert_absent(&world, "bad");
+}
+
+#[test]
+fn an_empty_checksum_is_a_mistake_and_not_a_waiver() {
+    let (world, site) = (world(), Site::new());
+    let url = site.put("/a.txt", "abc");
+    world.get(&format!("{url}?checksum="), "out").failure(2).stderr_has("`checksum=` is empty");
+    assert_eq!(site.connections(), 0);
+}
+
+#[test]
+fn a_checksum_outweighs_a_validator_that_did_not_change() {
+    let (world, site) = (world(), Site::new());
+    world.get(&site.put_with("/a.txt", "old", &[("ETag", "\"1\"")]), "out").success();
+    let url = site.put_with("/a.txt", "abc", &[("ETag", "\"1\"")]);
+    world.get(&format!("{url}?checksum={MD5}"), "out").success();
+    assert_files(&world, "out", &[("a.txt", "abc")]);
 }

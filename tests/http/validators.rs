@@ -1,9 +1,10 @@
 //! The probe, and what a tree is filed under.
 
 use std::os::unix::fs::MetadataExt;
+use std::sync::{Arc, Mutex};
 
-use cas_testkit::Reply;
 use cas_testkit::tar::tarball;
+use cas_testkit::{Reply, Server};
 
 use crate::site::Site;
 use crate::{assert_absent, assert_files, world};
@@ -114,6 +115,31 @@ fn a_file_rolled_back_to_an_older_date_is_noticed() {
     world.get(&site.put_with("/a.txt", "new", &[("Last-Modified", TUESDAY)]), "out").success();
     world.get(&site.put_with("/a.txt", "old", &[("Last-Modified", MONDAY)]), "out").success();
     assert_files(&world, "out", &[("a.txt", "old")]);
+}
+
+#[test]
+fn an_older_date_from_the_probe_is_not_answered_with_the_kept_body() {
+    let site = Site::wrapped(|request, reply| match request.header("if-modified-since") {
+        Some(_) => Reply::status(304),
+        None => reply,
+    });
+    let world = world();
+    world.get(&site.put_with("/a.txt", "new", &[("Last-Modified", TUESDAY)]), "out").success();
+    world.get(&site.put_with("/a.txt", "old", &[("Last-Modified", MONDAY)]), "out").success();
+    assert_files(&world, "out", &[("a.txt", "old")]);
+}
+
+#[test]
+fn a_redirect_that_moves_is_noticed_though_the_validators_are_equal() {
+    let (world, files, latest) = (world(), Site::new(), Arc::new(Mutex::new(String::new())));
+    let location = Arc::clone(&latest);
+    let front = Server::http(move |_| Reply::redirect(302, location.lock().unwrap()));
+    for (version, signature, cache) in [("1", "a", "miss"), ("1", "b", "hit"), ("2", "c", "miss")] {
+        let file = files.put_with(&format!("/{version}"), version, &[("Last-Modified", MONDAY)]);
+        *latest.lock().unwrap() = format!("{file}?signature={signature}");
+        assert_eq!(world.get(&front.url("/latest.txt"), "out").json()["cache"], cache);
+        assert_files(&world, "out", &[("latest.txt", version)]);
+    }
 }
 
 #[test]

@@ -19,9 +19,14 @@ pub fn fetch(source: &Source, revision: Option<&Revision>) -> Result<Answer> {
         if job.is_met_by(&mut kept, revision)? {
             return job.reuse(kept);
         }
-        if let Some(validator) = &kept.validator {
+        // A 304 cannot outweigh a checksum. By date it says only that the file is no newer, which
+        // also holds for the older one that another revision may name.
+        if let Some(validator) = &kept.validator
+            && job.checksum.is_none()
+            && !(validator.is_date() && revision.is_some())
+        {
             let response = validator.condition(get()).send()?;
-            if validator.is_confirmed_by(&response) {
+            if validator.is_confirmed_by(url, &response) {
                 return job.reuse(kept);
             }
             changed = Some(response).filter(|response| response.status() != 304);
@@ -75,7 +80,8 @@ impl Job<'_> {
                 .error("the server sent a part of the file (HTTP 206) when asked for all of it")
                 .with_help("check for a proxy or a configured `Range` header on the way"));
         }
-        let (validator, length) = (Validator::of(&response), response.content_length());
+        let validator = Validator::of(self.download.url(), &response);
+        let length = response.content_length();
         self.download.check_size(length.unwrap_or(0))?;
 
         // The limit holds for the state directory too, where the old body may still be.

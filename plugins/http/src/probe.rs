@@ -23,7 +23,7 @@ pub fn probe(source: &Source, last: Option<&Revision>) -> Result<Answer> {
 
     let mut current = None;
     if let Ok(head) = send(Request::head(url)).and_then(Response::error_for_status) {
-        current = Validator::of(&head);
+        current = Validator::of(url, &head);
         if pointer::is_possible(source, &download)? {
             if let Some(redirect) = pointer::in_header(&head)? {
                 return Ok(redirect);
@@ -39,10 +39,10 @@ pub fn probe(source: &Source, last: Option<&Revision>) -> Result<Answer> {
         && let Some(last) = &last
         && let Ok(response) = send(last.condition(Request::get(url)))
     {
-        current = if last.is_confirmed_by(&response) {
+        current = if last.is_confirmed_by(url, &response) {
             Some(last.clone())
         } else {
-            response.error_for_status().ok().as_ref().and_then(Validator::of)
+            response.error_for_status().ok().and_then(|response| Validator::of(url, &response))
         };
     }
     // A tag that only changed its spelling should not look like a new revision.
