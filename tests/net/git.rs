@@ -166,6 +166,18 @@ fn extra_headers_are_sent_but_do_not_follow_a_redirect() {
 }
 
 #[test]
+fn a_setting_for_a_url_with_a_user_applies_to_that_user() {
+    let (world, server) = (world(), GitServer::http());
+    publish(&server, "r.git");
+    let scope = with_login(&server.url("/"), "me%40work");
+    world.write("home/.gitconfig", format!("[http \"{scope}\"]\nextraHeader = X-Team: blue\n"));
+    for (user, team) in [("me%40work", "blue"), ("other", "")] {
+        assert_fetches(&world, &with_login(&server.url("/r.git"), user));
+        assert_eq!(sent(&server, "x-team"), [team]);
+    }
+}
+
+#[test]
 fn a_broken_configuration_is_not_quoted() {
     let (world, server) = (world(), GitServer::http());
     world

@@ -1,4 +1,4 @@
-//! Against nginx, tinyproxy and OpenSSL's certificates.
+//! Against nginx, proxies and OpenSSL's certificates.
 
 use cas_testkit::{Ca, Daemon, Outcome, basic_auth, noise, tar};
 
@@ -147,4 +147,22 @@ fn tinyproxy_carries_plain_requests_and_tunnels() {
     assert!(sent(&plain, "via").iter().all(|via| via.contains("tinyproxy")));
     assert_eq!(sent(&secure, "proxy-authorization"), [""]);
     assert!(proxy.log().contains(&format!("CONNECT {}", git.authority())));
+}
+
+#[test]
+#[ignore = "needs microsocks: run cargo xtask interop"]
+fn microsocks_carries_requests_for_its_user() {
+    let ca = Ca::new();
+    let (server, mut world) = (Server::https(&ca, file), world().trusting(&ca));
+    let proxy = Daemon::start(|port| {
+        let mut socks = world.command("microsocks");
+        socks.args(["-i", "127.0.0.1", "-p", &port.to_string(), "-u", "me", "-P", SECRET]);
+        socks
+    });
+    for scheme in ["socks5", "socks5h"] {
+        world.set_env("all_proxy", format!("{scheme}://me:wrong@{}", proxy.authority()));
+        world.get_with(&server.url("/file.txt"), "out", &["--refresh"]).failure(1);
+        world.set_env("all_proxy", format!("{scheme}://me:{SECRET}@{}", proxy.authority()));
+        assert_fetches(&world, &server.url("/file.txt"));
+    }
 }

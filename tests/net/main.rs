@@ -4,6 +4,7 @@ mod config;
 mod docker;
 mod git;
 mod interop;
+mod led;
 mod logins;
 mod policy;
 mod proxies;

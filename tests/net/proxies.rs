@@ -1,6 +1,6 @@
 //! Choosing a proxy. The scripted one answers in place of the server behind it.
 
-use cas_testkit::basic_auth;
+use cas_testkit::{Ca, basic_auth};
 
 use super::*;
 
@@ -80,5 +80,15 @@ fn a_proxy_that_fails_is_named_without_its_login_and_never_bypassed() {
             outcome.failure(code).stderr_has(&complaint).never_says(SECRET);
         }
     }
+    assert_eq!(server.connections(), 0);
+}
+
+#[test]
+fn a_proxy_may_itself_speak_tls() {
+    let ca = Ca::new();
+    let (server, proxy) = (Server::http(file), Server::https(&ca, file));
+    let world = world().with_env("http_proxy", proxy.url(""));
+    world.get(&server.url("/file.txt"), "out").failure(1);
+    assert_fetches(&world.trusting(&ca), &server.url("/file.txt"));
     assert_eq!(server.connections(), 0);
 }

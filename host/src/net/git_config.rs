@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use gix_config::file::{Metadata, includes, init};
 use gix_config::{Boolean, File, Source};
+use percent_encoding::percent_decode_str;
 use url::Url;
 
 use crate::dirs;
@@ -136,7 +137,7 @@ fn closeness(scope: Option<&str>, url: &Url) -> Option<Closeness> {
             .path()
             .strip_prefix(path)
             .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-        && (!user || scope.username() == url.username());
+        && (!user || percent_decode_str(scope.username()).eq(percent_decode_str(url.username())));
     matches.then_some(Closeness { host: pattern.len(), path: path.len(), user })
 }
 

@@ -27,8 +27,6 @@ pub(super) enum Reach {
     Own,
     /// The manifest lists it.
     Listed,
-    /// The manifest lists it, and a redirect led there.
-    ListedRedirect,
     /// Only because a server sent us there. No credential follows.
     Redirect,
 }
@@ -50,8 +48,7 @@ impl Session {
         }
         let listed = self.grant.origins.iter().any(|pattern| pattern.matches(origin));
         match (listed, lock(&self.redirects).contains(origin)) {
-            (true, false) => Ok(Reach::Listed),
-            (true, true) => Ok(Reach::ListedRedirect),
+            (true, _) => Ok(Reach::Listed),
             (false, true) => Ok(Reach::Redirect),
             // The login for a repository's LFS server comes over ssh, but that server is on HTTPS.
             (false, false) if self.is_web_side(origin) => Ok(Reach::Listed),

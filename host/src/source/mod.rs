@@ -224,15 +224,7 @@ impl Source {
 
     /// The source that this one's getter answered with in its place.
     pub(crate) fn redirected_to(&self, address: &str) -> Result<Self> {
-        let next = parse::address(address, Path::new("/"))?.with_secrets_of(self);
-        if self.is_over("https") && next.is_over("http") {
-            return Err(ErrorKind::Refused
-                .error(format!("it leads from HTTPS to plain HTTP, at {next}"))
-                .with_help(
-                    "if you trust the network in between, use the http:// address yourself",
-                ));
-        }
-        self.leading_to(next)
+        self.leading_to(parse::address(address, Path::new("/"))?.with_secrets_of(self))
     }
 
     fn leading_to(&self, next: Self) -> Result<Self> {

@@ -142,6 +142,10 @@ fn json<T: DeserializeOwned>(response: Response, what: &str) -> Result<T> {
 fn token_advice(address: &Address, url: &Url) -> String {
     let own = url.authority.rsplit_once(':').filter(|_| url.authority == address.host);
     let host = own.map_or(&*url.authority, |(host, _)| host).replace('-', "__").replace('.', "_");
+    if host.contains(':') {
+        let table = format!("[origins.\"https://{}\"]", url.authority);
+        return format!("set `token` under {table} in the configuration file");
+    }
     format!("set TF_TOKEN_{host} to a token that may read the module")
 }
 

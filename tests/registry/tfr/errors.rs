@@ -1,5 +1,6 @@
 //! Wrong addresses and wrong answers.
 
+use cas_testkit::{Reply, Server};
 use insta::assert_snapshot;
 use serde_json::json;
 
@@ -75,6 +76,17 @@ fn a_registry_cannot_lead_to_a_local_directory() {
         registry.site.json(&download("1.0.0"), json!({"location": location}));
         refused(&registry.world, &registry.source(""), 4).stderr_has("local");
     }
+}
+
+#[test]
+fn discovery_that_leads_to_plain_http_takes_no_login_there() {
+    let (registry, plain) = (Registry::with(&["1.0.0"]), Server::http(|_| Reply::not_found()));
+    registry.site.json(DISCOVERY, json!({"modules.v1": plain.url("/modules/")}));
+    registry
+        .world
+        .write("home/.netrc", format!("machine {} login me password p", plain.authority()));
+    refused(&registry.world, &registry.source(""), 1).stderr_has("has no module");
+    assert_eq!(plain.requests()[0].header("authorization"), None);
 }
 
 #[test]

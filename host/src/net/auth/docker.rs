@@ -165,7 +165,7 @@ fn token_request(hop: &Hop, challenge: &Challenge, login: Option<DockerLogin>) -
     if let Some(DockerLogin::Password(login)) = &login {
         headers.insert(AUTHORIZATION, login.basic());
     }
-    Ok(Hop { method, url, origin, reach: Reach::Redirect, headers, body })
+    Ok(Hop { method, url, origin, reach: Reach::Redirect, login: None, headers, body })
 }
 
 fn insecure(hop: &Hop, realm: &str) -> Error {

@@ -46,13 +46,17 @@ pub(super) struct Filled {
 }
 
 impl Session {
-    /// A header that names no URL stays on the source's origin.
+    /// A header that names no URL stays on the origin that the user named.
     pub(super) fn extra_headers(&self, hop: &Hop) -> Result<HeaderMap> {
         let mut headers = HeaderMap::new();
-        for setting in self.network.git_config()?.all_for_url("http.extraheader", &hop.url) {
+        for setting in
+            self.network.git_config()?.all_for_url("http.extraheader", &self.git_url(hop))
+        {
             if setting.value.is_empty() {
                 headers.clear();
-            } else if setting.scope.is_some() || hop.reach == Reach::Own {
+            } else if setting.scope.is_some()
+                || hop.reach == Reach::Own && !self.source.is_foreign()
+            {
                 let header = setting.value.split_once(':');
                 let header = header.and_then(|(name, value)| {
                     Some((name.trim().parse::<HeaderName>().ok()?, value))
@@ -66,6 +70,17 @@ impl Session {
             }
         }
         Ok(headers)
+    }
+
+    /// The hop's URL with the user that was typed, which git matches its settings against.
+    pub(in crate::net) fn git_url(&self, hop: &Hop) -> Url {
+        let mut url = hop.url.clone();
+        if let Some(login) = self.typed_login(hop) {
+            let user = utf8_percent_encode(login.user.expose_secret(), NON_ALPHANUMERIC);
+            // This fails only for a URL with no host.
+            let _ = url.set_username(&user.to_string());
+        }
+        url
     }
 
     /// The login that git gave after an earlier 401.
@@ -133,7 +148,7 @@ impl Session {
     fn repository(&self, hop: &Hop) -> Url {
         let path = hop.url.path();
         let end = ["/info/", "/git-upload-pack"].iter().find_map(|endpoint| path.rfind(endpoint));
-        let mut url = hop.url.clone();
+        let mut url = self.git_url(hop);
         url.set_query(None);
         url.set_path(if hop.reach == Reach::Own {
             self.source.url().path()
@@ -144,12 +159,7 @@ impl Session {
     }
 
     async fn fill(&self, hop: &Hop, challenge: &HeaderMap) -> Result<Option<Arc<Filled>>> {
-        let mut url = self.repository(hop);
-        if let Some(login) = self.typed_login(hop) {
-            let _ = url.set_username(
-                &utf8_percent_encode(login.user.expose_secret(), NON_ALPHANUMERIC).to_string(),
-            );
-        }
+        let url = self.repository(hop);
         // Neither a URL nor a header can hold a line break, so neither can add a line of its own.
         let mut input = format!("capability[]=authtype\nurl={url}\n");
         for header in

@@ -124,11 +124,13 @@ impl Session {
     }
 
     fn may_spend(&self, kind: CredentialKind, hop: &Hop) -> bool {
-        self.grant.spends(kind) && hop.reach != Reach::Redirect
+        let is_exposed = hop.origin.scheme == "http" && self.source.expects_encryption();
+        self.grant.spends(kind) && hop.reach != Reach::Redirect && !is_exposed
     }
 
-    fn typed_login(&self, hop: &Hop) -> Option<&crate::source::Login> {
-        self.source.login().filter(|_| self.grant.trusted && hop.reach == Reach::Own)
+    fn typed_login<'a>(&'a self, hop: &'a Hop) -> Option<&'a crate::source::Login> {
+        let own = self.source.login().filter(|_| self.grant.trusted && hop.reach == Reach::Own);
+        hop.login.as_ref().or(own)
     }
 
     fn has_password(&self, hop: &Hop) -> bool {
@@ -178,9 +180,10 @@ impl Session {
         }
         let on_own_host = self.source.origin().is_some_and(|own| own.host == hop.origin.host);
         let loosest = match hop.reach {
+            Reach::Own if self.source.is_foreign() => Match::Host,
             Reach::Own => at_home,
             // The entry for the source's host must not follow it to whatever is on another port.
-            Reach::ListedRedirect if on_own_host && hop.url.port().is_some() => Match::HostAndPort,
+            _ if on_own_host && hop.url.port().is_some() => Match::HostAndPort,
             _ => Match::Host,
         };
         let user = self.typed_login(hop).map(|login| login.user.expose_secret());

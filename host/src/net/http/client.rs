@@ -48,7 +48,8 @@ impl Session {
             .spends(CredentialKind::Git)
             .then(|| self.network.git_config())
             .transpose()?;
-        let git_proxy = git.and_then(|git| git.for_url("http.proxy", &hop.url));
+        let git_url = self.git_url(hop);
+        let git_proxy = git.and_then(|git| git.for_url("http.proxy", &git_url));
         let proxy = proxy::choose(
             &hop.url,
             git_proxy.map(|setting| &*setting.value),
@@ -57,7 +58,7 @@ impl Session {
         if !proxy.iter().chain([&hop.url]).any(|url| url.scheme() == "https") {
             return Ok(Route { proxy, tls: None });
         }
-        let mut tls = git.map(|git| git_tls(git, hop)).unwrap_or_default();
+        let mut tls = git.map(|git| git_tls(git, &git_url, hop.reach)).unwrap_or_default();
         tls.authorities.extend(self.network.settings().ca_files.iter().cloned());
         if tls.unverified {
             let origin = &hop.origin;
@@ -69,9 +70,9 @@ impl Session {
     }
 }
 
-fn git_tls(git: &GitConfig, hop: &Hop) -> Tls {
+fn git_tls(git: &GitConfig, url: &Url, reach: Reach) -> Tls {
     let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let setting = |name| git.for_url(name, &hop.url).filter(|setting| !setting.value.is_empty());
+    let setting = |name| git.for_url(name, url).filter(|setting| !setting.value.is_empty());
     let authorities = [
         variable("GIT_SSL_CAINFO"),
         variable("GIT_SSL_CAPATH"),
@@ -79,11 +80,9 @@ fn git_tls(git: &GitConfig, hop: &Hop) -> Tls {
         setting("http.sslcapath").map(|setting| setting.path()),
     ];
     // A client certificate is a credential, so one that names no URL stays on the source's origin.
-    let credential = |variable_name, name| match hop.reach {
+    let credential = |variable_name, name| match reach {
         Reach::Own => variable(variable_name).or_else(|| Some(setting(name)?.path())),
-        Reach::Listed | Reach::ListedRedirect => {
-            setting(name).filter(|it| it.scope.is_some()).map(|it| it.path())
-        }
+        Reach::Listed => setting(name).filter(|it| it.scope.is_some()).map(|it| it.path()),
         Reach::Redirect => None,
     };
     Tls {

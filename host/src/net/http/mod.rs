@@ -20,7 +20,7 @@ pub(super) use self::retry::Tries;
 use super::Session;
 use super::session::Reach;
 use crate::error::{Error, ErrorKind, Result};
-use crate::source::Origin;
+use crate::source::{Login, Origin};
 
 /// A response's body. It ends in an error if it is cut short and cannot be resumed.
 pub(crate) type Body = UnsyncBoxBody<Bytes, Error>;
@@ -57,6 +57,8 @@ pub(super) struct Hop {
     pub(super) url: Url,
     pub(super) origin: Origin,
     pub(super) reach: Reach,
+    /// The login that the getter wrote into the URL.
+    pub(super) login: Option<Login>,
     pub(super) headers: HeaderMap,
     pub(super) body: Bytes,
 }
@@ -98,12 +100,14 @@ impl Session {
         let url = url.map_err(|cause| {
             ErrorKind::Refused.error(format!("`{}` is not a URL: {cause}", head.uri))
         })?;
+        let login = Login::of(&url);
         let (url, origin) = web_url(url)?;
         for &name in HOST_HEADERS {
             head.headers.remove(name);
         }
         Ok(Hop {
             reach: self.reach(&origin)?,
+            login,
             method: head.method,
             url,
             origin,
@@ -125,6 +129,7 @@ impl Session {
         if origin != hop.origin {
             hop.headers.remove(AUTHORIZATION);
             hop.headers.remove(COOKIE);
+            hop.login = None;
             self.grant_redirect(origin.clone());
         }
         // Like git, and unlike a browser, a POST stays one after 301 and 302.
