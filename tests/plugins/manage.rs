@@ -125,3 +125,11 @@ fn a_damaged_record_is_named_and_can_be_removed() {
     world.run(["plugin", "remove", "rogue"]).success();
     assert!(added(&world).is_empty());
 }
+
+#[test]
+fn a_getter_that_asks_for_an_unknown_option_is_not_added() {
+    let world = world();
+    world.write("future.wasm", disguised("future", "future"));
+    add(&world, "future.wasm").failure(2).stderr_has("the option `telepathy`");
+    assert!(added(&world).is_empty());
+}

@@ -178,6 +178,18 @@ fn it_cannot_lead_to_a_local_path() {
 }
 
 #[test]
+fn a_nested_source_may_be_narrowed_to_a_directory_inside_it() {
+    let (world, server) = (with_rogue(), GitServer::http());
+    server.repo("r").write("top", "1").write("a b/inner", "2").commit("first");
+    let nest = |subdir| {
+        trick("nest", &[("getter", "git"), ("url", &server.url("/r")), ("subdir", subdir)])
+    };
+    world.get(&nest("a b"), "out").success();
+    world.snapshot("out/inner").assert_eq(&Snapshot::from_files(&[("inner", "2")]));
+    world.get(&nest("../up"), "bad").failure(2);
+}
+
+#[test]
 fn redirects_come_to_an_end() {
     let world = with_rogue();
     stopped(&world, &trick("redirect-to-itself", &[]), 4, "in a cycle");

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::net::Grant;
 use crate::store::Digest;
 use crate::{sandbox, text};
@@ -33,10 +33,21 @@ pub struct GetterInfo {
 
 impl GetterInfo {
     pub(super) fn new(manifest: sandbox::Manifest, digest: Option<Digest>) -> Result<Self> {
-        let sandbox::Manifest { name, version, schemes, origins, services, credentials, methods } =
-            manifest;
+        let sandbox::Manifest {
+            name,
+            version,
+            schemes,
+            origins,
+            services,
+            credentials,
+            methods,
+            options,
+        } = manifest;
         check_word("name", &name, "-")?;
         schemes.iter().try_for_each(|scheme| check_word("scheme", scheme, "+-."))?;
+        if let Some((option, _)) = options.first() {
+            return Err(unknown("option", &text::printable(option)));
+        }
         let [origins, services, credentials, methods] = [origins, services, credentials, methods]
             .map(|words| words.iter().map(|word| text::printable(word)).collect());
         let info = Self {
@@ -85,9 +96,10 @@ pub(super) fn check_word(what: &str, word: &str, punctuation: &str) -> Result<()
 }
 
 fn parse_all<T: FromStr>(what: &str, words: &[String]) -> Result<Vec<T>> {
-    let unknown = |word| {
-        ErrorKind::Invalid
-            .error(format!("it asks for the {what} `{word}`, which this cas does not know"))
-    };
-    words.iter().map(|word| word.parse().map_err(|_| unknown(word))).collect()
+    words.iter().map(|word| word.parse().map_err(|_| unknown(what, word))).collect()
+}
+
+fn unknown(what: &str, word: &str) -> Error {
+    ErrorKind::Invalid
+        .error(format!("it asks for the {what} `{word}`, which this cas does not know"))
 }

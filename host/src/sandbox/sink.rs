@@ -81,8 +81,8 @@ fn entry(given: sink::Entry) -> Result<Entry> {
         }
         sink::Content::Symlink(target) => Node::Symlink(target.into()),
         sink::Content::Directory => Node::Directory,
-        sink::Content::Nested(sink::Nested { getter, url, parameters }) => {
-            Node::Nested(Box::new(Nested { getter, url, parameters }))
+        sink::Content::Nested(sink::Nested { getter, url, parameters, subdir }) => {
+            Node::Nested(Box::new(Nested { getter, url, parameters, subdir }))
         }
     };
     Ok(Entry { path: TreePath::new(given.path)?, node })

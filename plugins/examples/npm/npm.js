@@ -17,6 +17,7 @@ export const plugin = {
     services: [],
     credentials: ["netrc"],
     methods: [],
+    options: [],
   }),
 };
 

@@ -36,6 +36,7 @@ class Plugin(exports.Plugin):
             services=[],
             credentials=["netrc"],
             methods=[],
+            options=[],
         )
 
 

@@ -91,6 +91,7 @@ impl Manifest {
             services: Vec::new(),
             credentials: Vec::new(),
             methods: Vec::new(),
+            options: Vec::new(),
         }
     }
 
@@ -112,6 +113,12 @@ impl Manifest {
     /// Asks for HTTP methods beyond GET and HEAD.
     pub fn with_methods(self, methods: &[&str]) -> Self {
         Self { methods: owned(methods), ..self }
+    }
+
+    /// Asks for an option. A host refuses a getter with one that it does not know.
+    pub fn with_option(mut self, name: &str, value: &str) -> Self {
+        self.options.push((name.into(), value.into()));
+        self
     }
 }
 

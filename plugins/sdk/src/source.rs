@@ -8,7 +8,7 @@ impl Source {
         self.url.parse()
     }
 
-    /// One of the host's settings, such as `clone-depth` or `max-files`.
+    /// One of the host's numeric settings, such as `clone-depth` or `max-files`.
     pub fn setting(&self, name: &str) -> Option<u64> {
         let (_, value) = self.settings.iter().find(|(key, _)| key == name)?;
         value.parse().ok()

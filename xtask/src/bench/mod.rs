@@ -34,8 +34,8 @@ const CASES: &[(&str, Case)] = &[
 /// Runs the named cases. With none it runs all, and draws the chart for the docs.
 pub fn bench(arguments: &[&str]) -> Result<()> {
     let (binary, names) = match arguments {
-        ["--binary", binary, names @ ..] => (std::path::absolute(binary)?, names),
-        names => (release_build()?, names),
+        ["--binary", binary, names @ ..] => (Some(std::path::absolute(binary)?), names),
+        names => (None, names),
     };
     if let Some(unknown) = names.iter().find(|name| !CASES.iter().any(|(known, _)| known == *name))
     {
@@ -44,6 +44,7 @@ pub fn bench(arguments: &[&str]) -> Result<()> {
             CASES.iter().map(|case| case.0).collect::<Vec<_>>()
         );
     }
+    let binary = binary.map_or_else(release_build, Ok)?;
     let (track, mut report) = (Track::new(binary)?, Report::default());
     for (_, case) in CASES.iter().filter(|(name, _)| names.is_empty() || names.contains(name)) {
         case(&track, &mut report)?;

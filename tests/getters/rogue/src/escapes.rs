@@ -61,7 +61,8 @@ pub(crate) fn fetch(trick: &Trick) -> Result<()> {
         "forge-digest" => drop(entry("forged", Content::File(vec![7; 40]))),
         "nest" => {
             let (getter, url) = (argument("getter"), argument("url"));
-            entry("inner", Content::Nested(Nested { getter, url, parameters: Vec::new() }))?;
+            let (parameters, subdir) = (Vec::new(), trick.url.clone().take("subdir"));
+            entry("inner", Content::Nested(Nested { getter, url, parameters, subdir }))?;
         }
         "loud" => {
             report::warn(&format!("warned{CONTROLS}"));

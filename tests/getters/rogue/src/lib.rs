@@ -27,11 +27,12 @@ impl Getter for Rogue {
     fn describe() -> Manifest {
         let words: Vec<_> = black_box(IDENTITY).split_whitespace().collect();
         let version = if words[1] == "loud" { CONTROLS } else { "1.0" };
-        Manifest::new(words[1], version, &words[2..])
+        let manifest = Manifest::new(words[1], version, &words[2..])
             .with_origins(&["http://localhost:*"])
             .with_services(&["read-file"])
             .with_credentials(&["netrc"])
-            .with_methods(&["POST", "TRACE"])
+            .with_methods(&["POST", "TRACE"]);
+        if words[1] == "future" { manifest.with_option("telepathy", "on") } else { manifest }
     }
 
     fn key(source: &Source, revision: Option<&Revision>) -> Result<Keys> {
