@@ -15,6 +15,20 @@ fn it_sees_no_environment_and_no_arguments() {
 }
 
 #[test]
+fn the_host_hashes_for_any_getter() {
+    let world = with_rogue();
+    let of_abc = |algorithm| trick("hash", &[("algorithm", algorithm), ("hex", "616263")]);
+    for (algorithm, hash) in [
+        ("sha1", "a9993e364706816aba3e25717850c26c9cd0d89d"),
+        ("sha256", "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"),
+    ] {
+        world.get(&of_abc(algorithm), "out").success();
+        assert_eq!(world.read("out/loot"), hash);
+    }
+    stopped(&world, &of_abc("md2"), 1, "does not know the hash `md2`");
+}
+
+#[test]
 fn it_reaches_no_file_outside_its_state_directory() {
     let world = with_rogue();
     let absolute = world.write("secret", SECRET).display().to_string();

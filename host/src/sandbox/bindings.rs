@@ -10,11 +10,12 @@ wasmtime::component::bindgen!({
     with: {
         "cas:getter/sink.blob-writer": crate::store::Upload,
         "cas:getter/pipe.connection": crate::net::Pipe,
+        "cas:getter/hash.hasher": crate::sandbox::hash::Hasher,
     },
     additional_derives: [PartialEq, Eq],
 });
 
-pub(super) use self::cas::getter::{pipe, report, sink, types};
+pub(super) use self::cas::getter::{hash, pipe, report, sink, types};
 
 /// The most of a getter's words that is shown at once, in characters.
 const LONGEST_TEXT: usize = 2000;

@@ -5,6 +5,7 @@ mod code;
 mod config;
 mod embedded;
 mod engine;
+mod hash;
 mod http;
 mod instance;
 mod pipe;
@@ -13,6 +14,7 @@ mod sink;
 mod verdict;
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 use url::Url;
 
@@ -58,6 +60,8 @@ pub(crate) enum Fetched {
 impl Component {
     /// Blocks, for seconds if the code has to be compiled.
     pub(crate) fn load(wasm: &[u8], embedded: Option<&Embedded>, limits: Limits) -> Result<Self> {
+        // The linker takes as long to set up as embedded code takes to load.
+        rayon::spawn(|| _ = LazyLock::force(&engine::LINKER));
         let component = match embedded.and_then(|code| code.component(&engine::ENGINE)) {
             Some(component) => component,
             None => code::load(wasm)?,

@@ -22,10 +22,10 @@ pub mod bindings {
     });
 }
 
-pub use bindings::cas::getter::report;
 pub use bindings::cas::getter::types::{
     Answer, Error, ErrorKind, Keys, Redirect, Revision, Source,
 };
+pub use bindings::cas::getter::{hash, report};
 pub use bindings::exports::cas::getter::plugin::Manifest;
 pub use error::Result;
 pub use url::Url;

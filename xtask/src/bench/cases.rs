@@ -120,7 +120,7 @@ pub fn tarball(track: &Track, report: &mut Report) -> Result<()> {
     let curl = track
         .plain("curl and tar xz", &["sh", "-c", "curl -fsS \"$0\" | tar xz --no-same-owner", &url]);
     let measures = track.race(
-        11,
+        21,
         [
             track.cas_get("cas, cold", Fresh, url.clone(), &repository),
             curl,

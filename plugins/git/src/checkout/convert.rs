@@ -30,7 +30,7 @@ impl Conversion {
             return Ok(blob);
         }
         // No object's header starts with these small bytes, so no key is also an object's id.
-        let mut hasher = gix_hash::hasher(blob.kind());
+        let hasher = pack::Hasher::new(blob.kind())?;
         hasher.update(&[
             self.ident.into(),
             self.crlf.map_or(0, |crlf| crlf as u8),
@@ -38,7 +38,7 @@ impl Conversion {
         ]);
         hasher.update(blob.as_slice());
         hasher.update(self.encoding.as_deref().unwrap_or_default().as_bytes());
-        pack::finish(hasher)
+        hasher.finish()
     }
 
     /// All but LFS, in git's order.

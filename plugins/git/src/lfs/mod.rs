@@ -85,7 +85,7 @@ fn link(answers: &[Answer], pointer: Pointer) -> Result<&Link> {
 
 fn store(link: &Link, pointer: Pointer, progress: &mut Progress) -> Result<Digest> {
     let mut response = link.authorize(Request::get(&link.href)).send()?.error_for_status()?;
-    let (writer, mut hasher, mut size) = (BlobWriter::new(), gix_hash::hasher(Kind::Sha256), 0);
+    let (writer, hasher, mut size) = (BlobWriter::new(), pack::Hasher::new(Kind::Sha256)?, 0);
     while size <= pointer.size
         && let piece @ [_, ..] = response.fill_buf()?
     {
@@ -97,7 +97,7 @@ fn store(link: &Link, pointer: Pointer, progress: &mut Progress) -> Result<Diges
         progress.done += length as u64;
         report::progress("downloading LFS files", progress.done, Some(progress.total));
     }
-    if size != pointer.size || pack::finish(hasher)? != pointer.oid {
+    if size != pointer.size || hasher.finish()? != pointer.oid {
         return Err(ErrorKind::Integrity
             .error(format!("the content does not match its pointer, sha256:{}", pointer.oid))
             .with_help("the server or a proxy changed it; tell the repository's owner"));

@@ -44,9 +44,10 @@ impl Index {
         }
         bytes.extend(large.as_flattened());
         bytes.extend(pack_checksum.as_slice());
+        // It is small, and hashing it here lets the tests run with no host.
         let mut hasher = gix_hash::hasher(pack_checksum.kind());
         hasher.update(&bytes);
-        bytes.extend(super::finish(hasher)?.as_slice());
+        bytes.extend(hasher.try_finalize().map_err(super::corrupt)?.as_slice());
         Ok(Self { bytes, count: rows.len(), id_length: pack_checksum.as_slice().len() })
     }
 

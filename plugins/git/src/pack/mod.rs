@@ -2,6 +2,7 @@
 
 pub mod delta;
 mod file;
+mod hasher;
 mod index;
 mod inflate;
 mod spool;
@@ -9,11 +10,11 @@ mod spool;
 use std::io::{self, BufRead, Read};
 
 use cas_getter::{Error, ErrorKind, Result};
-use gix_hash::{Hasher, ObjectId};
 pub use gix_pack::data::Entry;
 pub use gix_pack::data::entry::Header;
 
 pub use self::file::File;
+pub use self::hasher::{Hasher, object_id};
 pub use self::index::{Index, Row};
 pub use self::inflate::Inflater;
 pub use self::spool::Spool;
@@ -22,27 +23,6 @@ use crate::limits;
 /// Reads the head of the entry at `offset`, leaving `input` at its compressed data.
 pub fn read_entry(input: &mut impl Read, offset: u64, hash: gix_hash::Kind) -> Result<Entry> {
     Entry::from_read(input, offset, hash.len_in_bytes()).map_err(unreadable)
-}
-
-/// Starts on the id of an object whose content is still to come.
-pub fn object_hasher(hash: gix_hash::Kind, kind: gix_object::Kind, size: u64) -> Hasher {
-    let mut hasher = gix_hash::hasher(hash);
-    hasher.update(&gix_object::encode::loose_header(kind, size));
-    hasher
-}
-
-pub fn object_id(hash: gix_hash::Kind, kind: gix_object::Kind, data: &[u8]) -> Result<ObjectId> {
-    let mut hasher = object_hasher(hash, kind, data.len() as u64);
-    hasher.update(data);
-    finish(hasher)
-}
-
-pub fn finish(hasher: Hasher) -> Result<ObjectId> {
-    hasher.try_finalize().map_err(|_| {
-        ErrorKind::Integrity
-            .error("the repository holds one half of a SHA-1 collision")
-            .with_help("do not trust this repository; tell its owner")
-    })
 }
 
 /// Says what is wrong with a pack.

@@ -3,9 +3,9 @@
 use std::io::{self, BufRead, Read};
 
 use cas_getter::{Error, ErrorKind, Result, report};
-use gix_hash::{Hasher, Kind, ObjectId};
+use gix_hash::{Kind, ObjectId};
 
-use super::{File, corrupt, unreadable};
+use super::{File, Hasher, corrupt, unreadable};
 
 /// How many bytes pass between two reports of progress.
 const PROGRESS_STEP: u64 = 256 << 10;
@@ -19,8 +19,8 @@ pub struct Spool<'a> {
 }
 
 impl<'a> Spool<'a> {
-    pub fn new(input: &'a mut dyn BufRead, hash: Kind) -> Self {
-        Self { input, checksum: gix_hash::hasher(hash), crc: crc32fast::Hasher::new(), reported: 0 }
+    pub fn new(input: &'a mut dyn BufRead, hash: Kind) -> Result<Self> {
+        Ok(Self { input, checksum: Hasher::new(hash)?, crc: crc32fast::Hasher::new(), reported: 0 })
     }
 
     /// A reader that copies to `file` whatever is taken from it.
@@ -37,7 +37,7 @@ impl<'a> Spool<'a> {
     pub fn finish(self, hash: Kind) -> Result<ObjectId> {
         let mut claimed = hash.null();
         self.input.read_exact(claimed.as_mut_slice()).map_err(unreadable)?;
-        if super::finish(self.checksum)? != claimed {
+        if self.checksum.finish()? != claimed {
             return Err(Error {
                 kind: ErrorKind::Integrity,
                 ..corrupt("it does not match its checksum")

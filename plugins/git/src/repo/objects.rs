@@ -136,14 +136,14 @@ impl Objects {
     ) -> Result<()> {
         let location = self.locate(id)?;
         let Entry { decompressed_size: size, data_offset, .. } = self.entry(location)?;
-        let mut hasher = pack::object_hasher(self.hash, Kind::Blob, size);
+        let hasher = pack::Hasher::for_object(self.hash, Kind::Blob, size)?;
         let mut input = self.packs[location.pack].file.reader(data_offset);
         let streamed = self.inflater.stream(&mut input, size, |piece| {
             hasher.update(piece);
             each(piece)
         });
         streamed.map_err(as_damage)?;
-        if pack::finish(hasher)? == id { Ok(()) } else { Err(changed(id)) }
+        if hasher.finish()? == id { Ok(()) } else { Err(changed(id)) }
     }
 
     /// Follows deltas down to an object that is whole or cached, and applies them on the way back.

@@ -24,7 +24,7 @@ pub fn run(
     digests: Option<&mut Digests>,
     limits: Limits,
 ) -> Result<Vec<ObjectId>> {
-    let spool = Spool::new(input, objects.hash);
+    let spool = Spool::new(input, objects.hash)?;
     let pack = objects.packs.len();
     objects.packs.push(Pack { file, contents: Contents::Arriving(Default::default()) });
     let mut receiver = Receiver {
@@ -91,13 +91,13 @@ impl Receiver<'_> {
         check_size(size, self.limits)?;
 
         if header == Header::Blob && size > LARGE {
-            let mut hasher = pack::object_hasher(*hash, Kind::Blob, size);
+            let hasher = pack::Hasher::for_object(*hash, Kind::Blob, size)?;
             let writer = self.digests.is_some().then(BlobWriter::new);
             inflater.stream(&mut input, size, |piece| {
                 hasher.update(piece);
                 writer.as_ref().map_or(Ok(()), |writer| writer.write(piece))
             })?;
-            let id = pack::finish(hasher)?;
+            let id = hasher.finish()?;
             if let Some((digests, writer)) = self.digests.as_mut().zip(writer) {
                 digests.insert(id, BlobWriter::finish(writer)?);
             }

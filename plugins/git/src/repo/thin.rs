@@ -10,7 +10,7 @@ use sirocco::Format;
 use sirocco::deflate::Level;
 
 use super::objects::{Object, Objects};
-use crate::pack::{self, Header, Row};
+use crate::pack::{Hasher, Header, Row};
 
 /// Appends to the newest pack those of `bases` that it lacks. Returns its new checksum if that changed it.
 pub fn complete(
@@ -34,9 +34,9 @@ pub fn complete(
     }
     let file = &mut objects.packs[newest].file;
     file.replace_header(&header::encode(Version::V2, rows.len() as u32))?;
-    let mut hashing = gix_hash::io::Write::new(io::sink(), objects.hash);
-    io::copy(&mut file.reader(0), &mut hashing)?;
-    pack::finish(hashing.hash).map(Some)
+    let mut hasher = Hasher::new(objects.hash)?;
+    io::copy(&mut file.reader(0), &mut hasher)?;
+    hasher.finish().map(Some)
 }
 
 /// A whole object as a pack entry.

@@ -4,6 +4,7 @@
 use std::net::{TcpStream, UdpSocket};
 use std::{env, fs, io};
 
+use cas_getter::hash::Hasher;
 use cas_getter::http::Request;
 use cas_getter::pipe::Pipe;
 use cas_getter::sink::{Content, Nested};
@@ -51,6 +52,14 @@ pub(crate) fn fetch(trick: &Trick) -> Result<()> {
         "pipe" => {
             let mut pipe = Pipe::connect(&argument("service"), &[])?;
             file("loot", io::read_to_string(&mut pipe)?)?;
+        }
+        "hash" => {
+            let hasher = Hasher::start(&argument("algorithm"))?;
+            argument("hex").as_bytes().chunks(2).for_each(|pair| {
+                hasher.update(&[u8::from_str_radix(str::from_utf8(pair).unwrap(), 16).unwrap()]);
+            });
+            let hash = Hasher::finish(hasher)?;
+            file("loot", hash.iter().map(|byte| format!("{byte:02x}")).collect::<String>())?;
         }
         "path" => drop(file(&argument("path"), "planted")),
         "link" => entry("link", Content::Symlink(argument("to").into()))?,
