@@ -29,10 +29,12 @@ pub struct Track {
     directories: Cell<usize>,
 }
 
+/// Given a new directory, does what is not timed and returns the command that is.
+type Prepare<'a> = Box<dyn Fn(&Path) -> Result<Command> + 'a>;
+
 pub struct Contender<'a> {
     name: String,
-    /// Given a new directory, does what is not timed and returns the command that is.
-    prepare: Box<dyn Fn(&Path) -> Result<Command> + 'a>,
+    prepare: Prepare<'a>,
     /// A directory that the command makes, and the one that it must equal.
     check: Option<(&'a str, &'a Path)>,
     /// Whether it runs once before anything is measured, to fill its cache.
