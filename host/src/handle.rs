@@ -62,8 +62,15 @@ impl Cas {
             let error = ErrorKind::Invalid.error("the target is an address, not a directory");
             return Err(error.with_help("give the source first, and then the target"));
         }
+        // The source would pass for a file that `cas` placed, and a later update would remove it.
+        let place = files::canonical(dest);
+        if source.local_path().is_some_and(|path| files::canonical(&path).starts_with(&place)) {
+            let error =
+                ErrorKind::Invalid.error(format!("the target contains its source, {source}"));
+            return Err(error.with_help("choose another target"));
+        }
         let mut run = Run::start(self, Freshness::Normal).await?;
-        run.targets.insert(files::canonical(dest));
+        run.targets.insert(place);
         Ok(run
             .place(Wanted { source, dest, options, pin: None, recheck: false, earlier: None })
             .await?

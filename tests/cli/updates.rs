@@ -236,3 +236,23 @@ fn the_staging_name_cannot_come_from_a_source() {
     let setup = Setup::new(&[(".cas-staging/0", "1")]);
     setup.world.get(&setup.source, "out").failure(4).stderr_has("a name that cas needs");
 }
+
+#[test]
+fn a_clone_is_not_taken_for_a_target() {
+    let setup = Setup::new(&[("a", "1")]);
+    let Setup { world, source, .. } = &setup;
+    cas_testkit::Repo::init(world.path("clone")).write("a", "1").commit("first");
+    world.get(source, "clone").failure(1).stderr_has("cas did not fill it");
+    world.write("other/b", "2");
+    world.get_with("./other", "clone", &["--force"]).success();
+    assert_eq!(world.read("clone/a"), "1");
+}
+
+#[test]
+fn a_target_may_not_contain_its_source() {
+    let world = crate::world();
+    cas_testkit::Repo::init(world.path("dir")).write("sub/notes", "mine").commit("first");
+    for source in ["./dir", "./dir/sub", "./dir/sub/notes", "git::./dir"] {
+        world.get_with(source, "dir", &["--force"]).failure(2).stderr_has("contains its source");
+    }
+}

@@ -27,7 +27,9 @@ impl Checkout<'_> {
     ) -> Result<(), Fault> {
         files::remove(&dest.join(STAGING))?;
         let findings = survey(self, root, dest, tree, placed)?;
-        if findings.is_empty() {
+        // A clone may hold just this tree, but its files are the user's.
+        let is_clone = placed.is_empty() && dest.join(".git").exists();
+        if findings.is_empty() && (!is_clone || self.options.force) {
             self.records.write(dest, root, [tree]);
             return Ok(());
         }

@@ -28,11 +28,6 @@ impl Run {
             return Err(error.with_help("to fetch a git repository, put `git::` before its path"));
         }
         let root = files::canonical(&path);
-        if self.targets.contains(&root) {
-            return Err(ErrorKind::Invalid
-                .error("a directory cannot be its own target")
-                .with_help("choose another target"));
-        }
         let own = [Some(self.store.root()), self.cas.0.records.root()];
         let left_out = self
             .targets
