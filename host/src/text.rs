@@ -24,7 +24,8 @@ const PUBLIC_PARAMETERS: &[&str] = &[
 ];
 
 static USERINFO: LazyLock<Regex> = LazyLock::new(|| pattern(r"([A-Za-z]+)://([^/?\s]*)@"));
-static QUERY: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\?([^\s`"]*[^\s`"'),.:;])"#));
+static QUERY: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(://[^\s?]*)?\?([^\s`"]*[^\s`"'),.:;])"#));
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
@@ -36,9 +37,12 @@ pub(crate) fn redact(text: &str) -> String {
         ("ssh", user) if !user.contains(':') => found[0].to_owned(),
         (scheme, _) => format!("{scheme}://{HIDDEN}@"),
     });
-    QUERY
-        .replace_all(&text, |found: &Captures| format!("?{}", redact_query(&found[1])))
-        .into_owned()
+    // Outside a URL, a `?` with no parameter after it is prose or part of a file's name.
+    let hide = |found: &Captures| match found.get(1).map_or("", |url| url.as_str()) {
+        "" if !found[2].contains('=') => found[0].to_owned(),
+        url => format!("{url}?{}", redact_query(&found[2])),
+    };
+    QUERY.replace_all(&text, hide).into_owned()
 }
 
 /// Hides the possibly secret values in a query.
@@ -122,7 +126,9 @@ mod tests {
                 "(from https://h/x?ref=v1&sig=***&***): no",
             ),
             ("https://h/x?checksum=file:https://h/s?sig=1", "https://h/x?checksum=***"),
+            ("GET /x?sig=1 https://h/x?token", "GET /x?sig=*** https://h/x?***"),
             ("did you mean `main`?", "did you mean `main`?"),
+            ("dir/what?.txt and `/?#@`", "dir/what?.txt and `/?#@`"),
             ("a\x1b[2J\r\n\u{9b}\u{202e}é", r"a\u{1b}[2J\r\n\u{9b}\u{202e}é"),
         ] {
             assert_eq!(clean(text), expected);

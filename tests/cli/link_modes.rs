@@ -60,3 +60,12 @@ fn across_filesystems_files_are_copied_and_that_is_said_once() {
     setup.world.get(&setup.source, "out").success();
     assert_eq!((setup.world.read("out/a").as_str(), setup.inode("out/b/c")), ("4", unchanged));
 }
+
+#[test]
+fn a_typed_link_mode_wins_over_the_variable_for_mutable() {
+    let mut setup = Setup::new(&[("a", "1")]);
+    setup.world.set_env("CAS_MUTABLE", "1");
+    setup.world.get(&setup.source, "copied").success();
+    setup.world.get_with(&setup.source, "linked", &["--link-mode=hardlink"]).success();
+    assert_eq!(["copied/a", "linked/a"].map(|path| setup.stat(path).nlink()), [1, 2]);
+}

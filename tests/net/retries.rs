@@ -45,8 +45,12 @@ fn retries_are_bounded() {
 #[test]
 fn a_long_pause_is_not_waited_out() {
     let server = failing(usize::MAX, || Reply::status(429).header("Retry-After", 86400));
-    world().get(&server.url("/file.txt"), "out").failure(1).stderr_has("429");
-    assert_eq!(gets(&server), 2, "one try for each of two fetches");
+    world()
+        .get(&server.url("/file.txt"), "out")
+        .failure(1)
+        .stderr_has("429")
+        .stderr_has("in 86400 seconds");
+    assert_eq!(gets(&server), 1);
 }
 
 #[test]

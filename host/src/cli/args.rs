@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use cas::{Builder, Cas, CheckoutOptions, LinkMode, Policy};
 use clap::builder::FalseyValueParser;
+use clap::parser::ValueSource;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use crate::plugin::PluginCommand;
@@ -112,7 +113,7 @@ pub struct Fetching {
     #[arg(long, global = true, env = "CAS_LOCK_TIMEOUT", value_name = "DURATION", value_parser = humantime::parse_duration)]
     lock_timeout: Option<Duration>,
     /// How many sources to work on at a time [default: 8]
-    #[arg(long, short, global = true, env = "CAS_JOBS", value_name = "N")]
+    #[arg(long, short, global = true, env = "CAS_JOBS", value_name = "N", value_parser = jobs)]
     jobs: Option<NonZeroUsize>,
     /// A policy file, which narrows /etc/cas/policy.toml
     #[arg(long, global = true, env = "CAS_POLICY", value_name = "FILE")]
@@ -203,6 +204,10 @@ fn depth(text: &str) -> Result<Depth, &'static str> {
     }
 }
 
+fn jobs(text: &str) -> Result<NonZeroUsize, &'static str> {
+    text.parse().map_err(|_| "expected 1 or more")
+}
+
 fn set<T>(builder: Builder, value: Option<T>, setter: fn(Builder, T) -> Builder) -> Builder {
     value.into_iter().fold(builder, setter)
 }
@@ -213,7 +218,12 @@ impl Cli {
         let is_empty = |name: &OsStr| std::env::var_os(name).is_some_and(|value| value.is_empty());
         let command = Self::command()
             .mut_args(|arg| if arg.get_env().is_some_and(is_empty) { arg.env(None) } else { arg });
-        Self::from_arg_matches(&command.try_get_matches()?)
+        let matches = command.try_get_matches()?;
+        let mut cli = Self::from_arg_matches(&matches)?;
+        let is_typed = |id| matches.value_source(id) == Some(ValueSource::CommandLine);
+        // A flag wins over a variable, even over another setting's.
+        cli.targets.mutable &= is_typed("mutable") || !is_typed("link_mode");
+        Ok(cli)
     }
 }
 

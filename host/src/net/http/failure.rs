@@ -86,14 +86,19 @@ fn explain_tls(cause: &rustls::Error, peer: &str) -> Error {
     let error = |message| ErrorKind::Unauthorized.error(message);
     match cause {
         rustls::Error::InvalidCertificate(UnknownIssuer | BadSignature | Other(_)) => {
-            error(format!("the certificate of {peer} is not from a trusted authority ({cause})")).with_help(
-                "to trust a private CA, name its PEM file in SSL_CERT_FILE, or in `ca-files` under [network] in the configuration file",
+            tracing::debug!(%cause);
+            error(format!("the certificate of {peer} is not from a trusted authority")).with_help(
+                "to trust a private CA, name its PEM file in SSL_CERT_FILE, or in `ca-files` \
+                 under [network] in the configuration file",
             )
         }
-        rustls::Error::InvalidCertificate(reason) => error(format!("the certificate of {peer} is not valid: {reason}"))
-            .with_help("check the host name and this machine's clock, or tell whoever runs the server"),
-        _ => error(format!("cannot set up TLS with {peer}: {cause}"))
-            .with_help("check that the port speaks HTTPS, and whether it wants a client certificate"),
+        rustls::Error::InvalidCertificate(reason) => error(format!(
+            "the certificate of {peer} is not valid: {reason}"
+        ))
+        .with_help("check the host name and this machine's clock, or tell whoever runs the server"),
+        _ => error(format!("cannot set up TLS with {peer}: {cause}")).with_help(
+            "check that the port speaks HTTPS, and whether it wants a client certificate",
+        ),
     }
 }
 

@@ -41,7 +41,7 @@ impl Session {
             let client = self.network.client(&route)?;
             let outcome = self.attempt(&client, hop, &route, credentials, tries).await;
             let pause = match &outcome {
-                Ok(response) => pause_for(response, retried),
+                Ok(response) => pause_for(hop, response, retried)?,
                 Err(failure) => match failure.outlook {
                     Outlook::Passing => Some(back_off(retried)),
                     Outlook::Slow if !std::mem::replace(&mut has_timed_out, true) => {
@@ -113,13 +113,20 @@ impl Session {
 }
 
 /// How long to wait before asking again, if that is worth it.
-fn pause_for(response: &Response, retried: u8) -> Option<Duration> {
-    if !matches!(response.status().as_u16(), 408 | 429 | 500 | 502..=504) {
-        return None;
+fn pause_for(hop: &Hop, response: &Response, retried: u8) -> Result<Option<Duration>> {
+    let status = response.status();
+    if !matches!(status.as_u16(), 408 | 429 | 500 | 502..=504) {
+        return Ok(None);
     }
     let asked =
         response.headers().get(RETRY_AFTER).and_then(|value| retry_after(value.to_str().ok()?));
-    Some(asked.unwrap_or_else(|| back_off(retried))).filter(|&pause| pause <= MAX_PAUSE)
+    match asked {
+        // Not `Unavailable`, which would have the whole fetch start again at once.
+        Some(pause) if pause > MAX_PAUSE => Err(ErrorKind::Other
+            .error(format!("{} answered {status}", hop.origin))
+            .with_help(format!("try again in {} seconds, as it asks", pause.as_secs()))),
+        _ => Ok(Some(asked.unwrap_or_else(|| back_off(retried)))),
+    }
 }
 
 fn retry_after(value: &str) -> Option<Duration> {
