@@ -96,7 +96,7 @@ pub fn next_commit(track: &Track, report: &mut Report) -> Result<()> {
         Ok(track.cas(directory, Fresh, &["get", &main, "out"]))
     });
     let measures = track.race(
-        7,
+        21,
         [
             track.cas_get("cas, cold", Fresh, main.clone(), &repository),
             next.making("out", &repository.path),
