@@ -79,7 +79,8 @@ fn every_zip_gives_what_unzip_gives() {
             sh(&world, "cd src; 7z a -bso0 -snl -mm=Deflate64 ../7.zip; cat ../7.zip", b""),
         ),
         ("no-directories", zipped("-D")),
-        ("streamed", sh(&world, "cd src; zip -qry - . | cat", b"")),
+        // Debian 12's zip cannot write a symlink to a pipe.
+        ("streamed", sh(&world, "cd src; find . ! -type l >../list; zip -q - -@ <../list", b"")),
         ("self-extracting", [b"#!/bin/sh\n", &zipped("")[..]].concat()),
         ("finder", zip::finder()),
         ("windows", zip::windows()),
