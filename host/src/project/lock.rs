@@ -94,7 +94,7 @@ impl Locked {
     /// What it pins, if it was written for this address.
     pub(super) fn pin_for(&self, source: &Source) -> Option<Pin> {
         let is_same =
-            self.source == source.to_string() && self.source_digest == hidden_digest(source);
+            source.is_written(&self.source) && self.source_digest == hidden_digest(source);
         let own = Hop {
             at: String::new(),
             source: source.without_subdir().to_string(),

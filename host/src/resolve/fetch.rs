@@ -83,6 +83,8 @@ impl Run {
     ) -> Result<Option<Found>> {
         match onward.clone() {
             Onward::Address(to) => {
+                // Version 0.1 recorded a `#` in a URL's subdirectory unescaped, and never a fragment.
+                let to = if to.contains("://") { to.replace('#', "%23") } else { to };
                 let redirect = Redirect { to, revision: probe::recorded_revision(record) };
                 Ok(Some(Found::Redirect { redirect, is_news: false }))
             }

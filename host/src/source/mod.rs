@@ -277,6 +277,26 @@ impl Source {
         }
     }
 
+    /// Whether `text` is this address as a lock file has it. Version 0.1 escaped nothing in a
+    /// subdirectory.
+    pub(crate) fn is_written(&self, text: &str) -> bool {
+        text == self.to_string() || text == self.written(Subdir::to_string)
+    }
+
+    fn written(&self, write_subdir: fn(&Subdir) -> String) -> String {
+        let mut shown = match &self.form {
+            Form::Path(typed) => self.prefix() + typed,
+            Form::Url | Form::Scp => self.address(),
+        };
+        if let Some(subdir) = &self.subdir {
+            shown += &format!("//{}", write_subdir(subdir));
+        }
+        if let Some(query) = self.url.query() {
+            shown += &format!("?{}", text::redact_query(query));
+        }
+        text::printable(&shown)
+    }
+
     fn prefix(&self) -> String {
         self.getter.as_ref().map(|getter| format!("{getter}::")).unwrap_or_default()
     }
@@ -294,17 +314,8 @@ impl FromStr for Source {
 
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut shown = match &self.form {
-            Form::Path(typed) => self.prefix() + typed,
-            Form::Url | Form::Scp => self.address(),
-        };
-        if let Some(subdir) = &self.subdir {
-            shown += &format!("//{subdir}");
-        }
-        if let Some(query) = self.url.query() {
-            shown += &format!("?{}", text::redact_query(query));
-        }
-        f.write_str(&text::printable(&shown))
+        let write = if self.form == Form::Url { Subdir::in_url } else { Subdir::to_string };
+        f.write_str(&self.written(write))
     }
 }
 

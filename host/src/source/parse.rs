@@ -52,7 +52,28 @@ pub(super) fn address(text: &str, base: &Path) -> Result<Source> {
         source.trim_trailing_slash();
     }
     take_query(&mut source, query)?;
+    refuse_fragment(&source, rest, query)?;
     Ok(source)
+}
+
+/// npm and Docker put a revision after `#`. Dropping it, as a URL's fragment is dropped, would fetch
+/// the default revision in silence.
+fn refuse_fragment(source: &Source, before_query: &str, query: &str) -> Result<()> {
+    let parameter = match source.getter().unwrap_or(source.url.scheme()) {
+        GIT => "ref",
+        "oci" => "tag",
+        "tfr" => "version",
+        _ => return Ok(()),
+    };
+    // Outside a URL, `#` may be part of a directory's name.
+    let mark = if source.form == Form::Url { "#" } else { ".git#" };
+    let has_revision = source.url.query_pairs().any(|(key, _)| key == parameter || key == "digest");
+    if before_query.contains(mark) || query.contains('#') && !has_revision {
+        return Err(ErrorKind::Invalid.error("`#` does not choose a revision").with_help(format!(
+            "use `?{parameter}=`, as in `?{parameter}=v1.0.0`; write a `#` in a name as `%23`"
+        )));
+    }
+    Ok(())
 }
 
 /// Parses a URL, `user@host:path` or a path, with none of the address syntax around it.

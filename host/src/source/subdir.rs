@@ -2,9 +2,11 @@
 
 use std::fmt;
 
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{ErrorKind, Result};
+use crate::text;
 
 /// A path within a source, in which `*` may stand for part of a name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -31,6 +33,25 @@ impl Subdir {
 
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         self.0.split('/')
+    }
+
+    /// The form that reads back the same after a URL. Only what would not is escaped, so that most
+    /// names stay as they were typed.
+    pub(super) fn in_url(&self) -> String {
+        let mut written = String::new();
+        for (at, letter) in self.0.match_indices(|_| true) {
+            let rest = &self.0[at..];
+            let is_special = match letter {
+                "#" | "?" => true,
+                "%" => percent_decode_str(rest).next() != Some(b'%') || rest.starts_with("%25"),
+                _ => text::printable(letter) != letter || rest == letter && rest.trim().is_empty(),
+            };
+            match is_special {
+                true => written.extend(utf8_percent_encode(letter, NON_ALPHANUMERIC)),
+                false => written += letter,
+            }
+        }
+        written
     }
 }
 

@@ -37,6 +37,19 @@ fn addresses_have_one_canonical_form() {
 }
 
 #[test]
+fn any_subdirectory_reads_back_as_it_is_written() {
+    let pieces =
+        ["a", "%", "2", "3", "5", "#", "?", " ", "\n", "/", "é", "\u{202e}", "\u{a0}", "*"];
+    let mut rng = fastrand::Rng::with_seed(1);
+    for _ in 0..2000 {
+        let name: String = (0..rng.usize(1..7)).map(|_| rng.choice(pieces).unwrap()).collect();
+        let name = utf8_percent_encode(&name, percent_encoding::NON_ALPHANUMERIC);
+        let source = parse(&format!("https://h/r.git//{name}")).unwrap();
+        assert_eq!(parse(&source.to_string()).unwrap().subdir(), source.subdir(), "{name}");
+    }
+}
+
+#[test]
 fn secrets_are_split_off() {
     let source = parse("https://me:p%40ss@h/x?b=1+2&sshkey=a2V5Cg==&b=%2F").unwrap();
     let login = source.login().unwrap();
@@ -68,6 +81,10 @@ fn bad_addresses_say_why_and_keep_their_secrets() {
         ("https://h/a\nb", "control character"),
         ("github.com/o", "names no repository"),
         ("https://h/x.zip//../y", "leaves the source"),
+        ("github.com/o/r#v1", "does not choose a revision"),
+        ("https://h/r.git?depth=1#v1", "does not choose a revision"),
+        ("git@h:r.git#v1", "does not choose a revision"),
+        ("oci://h/r#v1", "does not choose a revision"),
         ("ssh://-oProxyCommand=x/r", "starts with `-`"),
         ("git@h:-r", "starts with `-`"),
         ("file://dir/x", "three slashes"),
