@@ -49,7 +49,7 @@ struct Shared {
     audit_log: Option<audit::Log>,
     events: Events,
     git_config: OnceLock<Result<GitConfig>>,
-    clients: http::Clients,
+    clients: Mutex<http::Clients>,
     keyring: auth::Keyring,
     hosts: slots::Hosts,
 }
@@ -65,7 +65,7 @@ impl Network {
             audit_log: audit_log.map(audit::Log::open).transpose()?,
             events,
             git_config: OnceLock::new(),
-            clients: http::Clients::default(),
+            clients: Mutex::default(),
             keyring: auth::Keyring::default(),
         })))
     }

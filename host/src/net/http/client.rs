@@ -1,12 +1,12 @@
-//! HTTP clients, one for each combination of proxy and TLS settings.
+//! HTTP clients, one for each origin and way of reaching it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::env;
 use std::path::PathBuf;
-use std::sync::Mutex;
 
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::{Client, Proxy, redirect};
+use rustls::ClientConfig;
 use url::Url;
 
 use super::tls::{self, Tls};
@@ -20,6 +20,9 @@ use crate::source::Origin;
 
 /// HTTP/2's default window caps a download's speed at a few megabytes for each round trip.
 const STREAM_WINDOW: u32 = 8 << 20;
+
+/// How many origins keep their idle connections, each of which takes a file descriptor.
+const KEPT_CLIENTS: usize = 16;
 
 /// How a request travels.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -98,7 +101,12 @@ fn git_tls(git: &GitConfig, url: &Url, reach: Reach) -> Tls {
 }
 
 #[derive(Default)]
-pub(in crate::net) struct Clients(Mutex<HashMap<Route, Client>>);
+pub(in crate::net) struct Clients {
+    /// The most recently used comes first.
+    recent: VecDeque<(Origin, Route, Client)>,
+    /// Kept for good, since loading the roots takes milliseconds.
+    tls: HashMap<Option<Tls>, ClientConfig>,
+}
 
 impl Shared {
     pub(super) async fn check_route(&self, origin: &Origin, route: &Route) -> Result<()> {
@@ -110,14 +118,27 @@ impl Shared {
         }
     }
 
-    pub(super) fn client(&self, route: &Route) -> Result<Client> {
-        let mut clients = lock(&self.clients.0);
-        if let Some(client) = clients.get(route) {
-            return Ok(client.clone());
-        }
+    pub(super) fn client(&self, origin: &Origin, route: &Route) -> Result<Client> {
+        let Clients { recent, tls } = &mut *lock(&self.clients);
+        let known = recent.iter().position(|(to, by, _)| (to, by) == (origin, route));
+        let client = match known.and_then(|index| recent.remove(index)) {
+            Some((.., client)) => client,
+            None => {
+                if !tls.contains_key(&route.tls) {
+                    tls.insert(route.tls.clone(), tls::config(route.tls.as_ref())?);
+                }
+                self.new_client(route, tls[&route.tls].clone())?
+            }
+        };
+        recent.push_front((origin.clone(), route.clone(), client.clone()));
+        recent.truncate(KEPT_CLIENTS);
+        Ok(client)
+    }
+
+    fn new_client(&self, route: &Route, tls: ClientConfig) -> Result<Client> {
         let builder = Client::builder()
             .user_agent(concat!("cas/", env!("CARGO_PKG_VERSION")))
-            .tls_backend_preconfigured(tls::config(route.tls.as_ref())?)
+            .tls_backend_preconfigured(tls)
             .redirect(redirect::Policy::none())
             .connect_timeout(self.settings().connect_timeout)
             .tcp_nodelay(true)
@@ -130,11 +151,9 @@ impl Shared {
             None => Ok(builder.no_proxy().dns_resolver(Resolver(self.policy.clone()))),
         };
         let client = builder.and_then(|builder| builder.build());
-        let client = client.map_err(|cause| {
+        client.map_err(|cause| {
             ErrorKind::Other.error(format!("cannot set up HTTP: {}", cause.without_url()))
-        })?;
-        clients.insert(route.clone(), client.clone());
-        Ok(client)
+        })
     }
 }
 

@@ -38,7 +38,7 @@ impl Session {
         loop {
             let verdict = self.network.check_route(&hop.origin, &route).await;
             self.audit(hop.method.as_str(), hop.url.as_str(), route.proxy().as_deref(), verdict)?;
-            let client = self.network.client(&route)?;
+            let client = self.network.client(&hop.origin, &route)?;
             let outcome = self.attempt(&client, hop, &route, credentials, tries).await;
             let pause = match &outcome {
                 Ok(response) => pause_for(hop, response, retried)?,
