@@ -1,8 +1,6 @@
 //! The settings of a [`Cas`].
 
-use std::fs::DirBuilder;
 use std::num::{NonZeroU32, NonZeroUsize};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,7 +8,7 @@ use std::time::Duration;
 use crate::checkout::Records;
 use crate::config::Config;
 use crate::dirs;
-use crate::error::{Doing, ErrorKind, Result};
+use crate::error::{Doing, Result};
 use crate::event::{Event, Events};
 use crate::handle::{Cas, Shared};
 use crate::net::{self, Network};
@@ -170,10 +168,10 @@ impl Builder {
     /// Reads the configuration and the machine's policy. The store is made on first use.
     pub fn build(self) -> Result<Cas> {
         let Self { events, settings, .. } = self;
-        let store = match self.store.or_else(|| Some(dirs::cache()?.join("store"))) {
+        let store = match self.store {
             Some(store) => std::path::absolute(&store)
                 .doing(|| format!("use `{}` as the store", store.display()))?,
-            None => private_temp_dir()?.join("store"),
+            None => dirs::default_store(&events)?,
         };
         let policy = Policy::system()?.and(self.policy);
         let network = Network::new(net::Options {
@@ -183,10 +181,7 @@ impl Builder {
             audit_log: self.audit_log,
             events: events.clone(),
         })?;
-        let state_dir = self
-            .state_dir
-            .or_else(dirs::state)
-            .or_else(|| Some(private_temp_dir().ok()?.join("state")));
+        let state_dir = self.state_dir.or_else(|| dirs::default_state(&events));
         let (probes, fetches, catalog) = Default::default();
         let records = Records::new(state_dir, events.clone());
         Ok(Cas(Arc::new(Shared {
@@ -203,20 +198,4 @@ impl Builder {
             catalog,
         })))
     }
-}
-
-/// Stands in for a home directory. Anyone can make a directory of this name, hence the check.
-fn private_temp_dir() -> Result<PathBuf> {
-    let user = rustix::process::geteuid().as_raw();
-    let path = std::env::temp_dir().join(format!("cas-{user}"));
-    let _ = DirBuilder::new().mode(0o700).create(&path);
-    if path
-        .symlink_metadata()
-        .is_ok_and(|found| found.is_dir() && found.uid() == user && found.mode() & 0o077 == 0)
-    {
-        return Ok(path);
-    }
-    let error = ErrorKind::Io
-        .error(format!("HOME is not set, and {} is not a private directory", path.display()));
-    Err(error.with_help("choose a store with --store"))
 }

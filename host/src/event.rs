@@ -7,9 +7,6 @@ use std::time::{Duration, Instant};
 
 use crate::text;
 
-/// How long to wait before telling the user, so that a brief wait passes in silence.
-pub(crate) const QUIET_WAIT: Duration = Duration::from_millis(200);
-
 /// Long enough that one command says each thing once, and a service is reminded now and then.
 const REPEAT_WARNING_AFTER: Duration = Duration::from_secs(60 * 60);
 
@@ -85,8 +82,12 @@ impl Events {
     pub(crate) fn warn(&self, message: impl Display) {
         let message = text::clean(&message.to_string());
         let mut warned = self.warned.lock().unwrap();
-        warned.retain(|_, sent| sent.elapsed() < REPEAT_WARNING_AFTER);
-        if !warned.contains_key(&message) {
+        let is_recent = |sent: &Instant| sent.elapsed() < REPEAT_WARNING_AFTER;
+        // Only when the map would grow, since a run may warn of each of its targets.
+        if warned.len() == warned.capacity() {
+            warned.retain(|_, sent| is_recent(sent));
+        }
+        if !warned.get(&message).is_some_and(is_recent) {
             warned.insert(message.clone(), Instant::now());
             drop(warned);
             self.send(Event::Warning { message });

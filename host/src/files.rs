@@ -1,8 +1,6 @@
 //! Whole files, written so that a reader never sees part of one.
 
-use std::fs::Permissions;
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -10,40 +8,78 @@ use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
 use crate::error::{Doing, Result};
+use crate::os::{self, Dir, Mode};
 
 /// How the name of every unfinished file starts.
 pub(crate) const TEMPORARY: &str = ".tmp-";
 
-/// A temporary file that becomes `path` when it is persisted. Its directory is made if need be.
+/// When a file's content has to reach the disk.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Flush {
+    /// Before it has its name, so that a power cut leaves the old file or the new one.
+    Now,
+    /// Whenever it suits the system. A power cut may tear it, so its reader must be able to tell.
+    Later,
+}
+
+/// A temporary file that [`finish`] turns into `path`. Its directory is made if need be.
 pub(crate) fn draft(path: &Path) -> io::Result<NamedTempFile> {
-    let directory =
-        path.parent().filter(|parent| parent != &Path::new("")).unwrap_or(Path::new("."));
+    let (directory, mode) = (directory_of(path), Mode::read_only(false).writable());
     let create = || {
-        tempfile::Builder::new()
-            .prefix(TEMPORARY)
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(directory)
+        let mut builder = tempfile::Builder::new();
+        builder.prefix(TEMPORARY).permissions(os::permissions(mode)).tempfile_in(directory)
     };
     create().or_else(|_| std::fs::create_dir_all(directory).and_then(|()| create()))
 }
 
+pub(crate) fn finish(draft: NamedTempFile, path: &Path, flush: Flush) -> io::Result<()> {
+    if flush == Flush::Later {
+        return Ok(draft.persist(path).map(drop)?);
+    }
+    if let Ok(old) = path.metadata() {
+        let _ = draft.as_file().set_permissions(old.permissions());
+    }
+    draft.as_file().sync_all()?;
+    draft.persist(path)?;
+    Dir::open(directory_of(path)).map(|directory| directory.sync())
+}
+
 /// Writes `path` by rename.
-pub(crate) fn publish(path: &Path, bytes: &[u8]) -> Result<()> {
+pub(crate) fn publish(path: &Path, bytes: &[u8], flush: Flush) -> Result<()> {
     let write = || {
         let mut file = draft(path)?;
         file.as_file_mut().write_all(bytes)?;
-        file.persist(path).map(drop).map_err(io::Error::from)
+        finish(file, path, flush)
     };
     write().doing(|| format!("write {}", path.display()))
 }
 
-pub(crate) fn publish_json(path: &Path, value: &impl Serialize) -> Result<()> {
-    publish(path, &serde_json::to_vec(value).expect("records have string keys"))
+pub(crate) fn publish_json(path: &Path, value: &impl Serialize, flush: Flush) -> Result<()> {
+    publish(path, &serde_json::to_vec(value).expect("records have string keys"), flush)
+}
+
+fn directory_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| parent != &Path::new("")).unwrap_or(Path::new("."))
+}
+
+/// Whether the file at `path` holds just these bytes.
+pub(crate) fn holds(path: &Path, bytes: &[u8]) -> bool {
+    std::fs::read(path).is_ok_and(|found| found == bytes)
 }
 
 /// Reads a record that can be made again, so one that is absent or damaged is simply `None`.
 pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
     serde_json::from_slice(&std::fs::read(path).ok()?).ok()
+}
+
+/// Fails if the disk that holds `path`, or would, is as good as full.
+pub(crate) fn check_space(path: &Path) -> Result<()> {
+    let directory = path.ancestors().find_map(|ancestor| Dir::open(ancestor).ok());
+    if directory.and_then(|directory| directory.free_space()).is_some_and(|free| free < 1 << 20) {
+        let cause = io::Error::new(io::ErrorKind::StorageFull, "No space left on device");
+        return Err(cause).doing(|| format!("write to {}", path.display()));
+    }
+    Ok(())
 }
 
 /// Removes a file or a directory tree, if there is one, following no link.

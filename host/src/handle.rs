@@ -11,11 +11,12 @@ use crate::event::Events;
 use crate::files;
 use crate::getters::Catalog;
 use crate::net::Network;
+use crate::os::Access;
 use crate::policy::{Limits, Policy};
 use crate::remote::Remote;
 use crate::resolve::{Fetches, Freshness, Placed, Probe, Probes, Run, Wanted};
 use crate::source::Source;
-use crate::store::{Access, Store};
+use crate::store::Store;
 
 /// A store, and the settings with which sources are fetched into it.
 ///

@@ -45,6 +45,7 @@ mod files;
 mod getters;
 mod handle;
 mod net;
+mod os;
 mod policy;
 mod project;
 mod remote;

@@ -1,5 +1,6 @@
-//! Blocking work that stops when its future is dropped.
+//! Work that stops promptly when its future is dropped.
 
+use futures::{StreamExt, stream};
 use tokio_util::sync::CancellationToken;
 
 use crate::error::{ErrorKind, Result};
@@ -32,4 +33,25 @@ pub(crate) async fn blocking<T: Send + 'static>(
         // The runtime is shutting down, and is about to drop this future too.
         Err(_) => std::future::pending().await,
     }
+}
+
+/// Runs `work` on all items side by side, and gives the results in order. Only so many are under way
+/// at a time, so that a list of any length is quick to start and to drop.
+pub(crate) async fn for_all<T, F: Future>(
+    items: impl IntoIterator<Item = T>,
+    work: impl Fn(T) -> F,
+) -> Vec<F::Output> {
+    const UNDER_WAY: usize = 2048;
+    let mut works = items.into_iter().map(work).enumerate().map(|(index, work)| async move {
+        tokio::task::coop::consume_budget().await;
+        (index, work.await)
+    });
+    let mut under_way: stream::FuturesUnordered<_> = works.by_ref().take(UNDER_WAY).collect();
+    let mut results = Vec::new();
+    while let Some(result) = under_way.next().await {
+        results.push(result);
+        under_way.extend(works.next());
+    }
+    results.sort_unstable_by_key(|&(index, _)| index);
+    results.into_iter().map(|(_, result)| result).collect()
 }

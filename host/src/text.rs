@@ -91,16 +91,25 @@ pub(crate) fn clean_lines(text: &str) -> String {
     lines.collect::<Vec<_>>().join("\n")
 }
 
-/// An indented list for the end of a message, cut off where it would stop being read.
+/// An indented list for the end of a message.
 pub(crate) fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
+    shortened(items).iter().map(|item| format!("\n  {item}")).collect()
+}
+
+/// A list for a warning, which has only one line.
+pub(crate) fn list_in_line(items: impl IntoIterator<Item = impl ToString>) -> String {
+    shortened(items).join(", ")
+}
+
+/// Cuts a list off where it would stop being read.
+fn shortened(items: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
     const SHOWN: usize = 20;
     let mut items = items.into_iter();
-    let mut text: String =
-        items.by_ref().take(SHOWN).map(|item| format!("\n  {}", item.to_string())).collect();
+    let mut shown: Vec<_> = items.by_ref().take(SHOWN).map(|item| item.to_string()).collect();
     if let more @ 1.. = items.count() {
-        text += &format!("\n  and {more} more");
+        shown.push(format!("and {more} more"));
     }
-    text
+    shown
 }
 
 /// JSON cannot hold a path that is not UTF-8, and a result must be printed all the same.

@@ -1,12 +1,13 @@
 //! Exporting a store to a file, and importing one.
 
 use std::fs::File;
-use std::io;
 use std::path::Path;
 
 use super::{BundleInfo, Contents};
 use crate::error::{Doing, ErrorKind, Result};
-use crate::store::{Access, Area, Filed, Key, Probed, Request, Store};
+use crate::files::Flush;
+use crate::os::Access;
+use crate::store::{Area, Filed, Key, Probed, Request, Store};
 use crate::upkeep::named_in;
 use crate::{Cas, files, task, text};
 
@@ -33,7 +34,7 @@ impl Cas {
                 true => contents.trust(&store)?,
                 false => info.ignored_records = std::mem::take(&mut info.records),
             }
-            sync(store.root()).doing(|| format!("sync {} to disk", store.root().display()))?;
+            store.sync()?;
             Ok(info)
         });
         import.await.map_err(|error: crate::Error| error.context(path.display()))
@@ -52,8 +53,7 @@ impl Contents {
             let save = || -> Result<()> {
                 let draft = files::draft(&path)?;
                 super::write(&store, &self, draft.as_file(), cancel)?;
-                draft.as_file().sync_all()?;
-                Ok(draft.persist(&path).map(drop).map_err(io::Error::from)?)
+                Ok(files::finish(draft, &path, Flush::Now)?)
             };
             save()
                 .map_err(|error| error.context(format_args!("cannot write {}", path.display())))?;
@@ -94,16 +94,4 @@ impl Contents {
         }
         Ok(())
     }
-}
-
-/// One call for the whole filesystem, since an `fsync` for each blob would take far longer.
-#[cfg(target_os = "linux")]
-fn sync(store: &Path) -> io::Result<()> {
-    Ok(rustix::fs::syncfs(File::open(store)?)?)
-}
-
-#[cfg(not(target_os = "linux"))]
-fn sync(_: &Path) -> io::Result<()> {
-    rustix::fs::sync();
-    Ok(())
 }

@@ -1,53 +1,49 @@
 //! Making entries in a directory where nothing stands in their way.
 
-use std::fs::File;
-use std::io;
-use std::os::fd::OwnedFd;
+use std::io::{self, ErrorKind as Cause};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::SystemTime;
 
 use rayon::prelude::*;
-use rustix::fs::{Mode, OFlags};
-use rustix::io::Errno;
-use unicode_normalization::UnicodeNormalization;
 
-use super::walk::{self, Child};
-use super::{Checkout, Fault, LinkMode};
+use super::dating::Dating;
+use super::staging::Staging;
+use super::walk::Child;
+use super::{Checkout, Fault, LinkMode, spelling};
 use crate::error::{Error, ErrorKind};
-use crate::store::{Blob, Condition, Entry, Node, Tree, show};
+use crate::os::{Dir, Mode};
+use crate::store::{Blob, Condition, Digest, Node, Tree, date, show};
 
 pub(super) struct Filler<'a> {
     checkout: &'a Checkout<'a>,
     tree: &'a Tree,
     dest: &'a Path,
+    dating: &'a Dating<'a>,
+    /// The mode of a new directory here, which shows whom the umask lets read.
+    audience: Mode,
     /// Set once linking or cloning has failed in a way that it would again.
     copy_only: AtomicBool,
 }
 
 impl<'a> Filler<'a> {
-    pub(super) fn new(checkout: &'a Checkout<'a>, tree: &'a Tree, dest: &'a Path) -> Self {
-        Self { checkout, tree, dest, copy_only: AtomicBool::new(false) }
+    pub(super) fn new(
+        checkout: &'a Checkout<'a>,
+        tree: &'a Tree,
+        dest: &'a Path,
+        dating: &'a Dating<'a>,
+        staging: &Staging,
+    ) -> Self {
+        let (audience, copy_only) = (staging.stat.mode, AtomicBool::new(false));
+        Self { checkout, tree, dest, dating, audience, copy_only }
     }
 
-    /// Makes `entries` in `directory`. Their names in it start at `offset` in their paths.
-    pub(super) fn fill(
-        &self,
-        directory: &OwnedFd,
-        entries: &[Entry],
-        offset: usize,
-    ) -> Result<(), Fault> {
+    /// Makes all that is beneath `parent` in `directory`.
+    pub(super) fn fill(&self, directory: &Dir, parent: Child<'_>) -> Result<(), Fault> {
         // Writers in one directory take turns in the kernel, so only subdirectories are shared out.
         let (leaves, branches): (Vec<_>, Vec<_>) =
-            walk::children(entries, offset).partition(|child| child.own.is_some());
-        let make = |child: &Child<'_, Entry>| {
-            self.make(
-                directory,
-                child.name,
-                child.path,
-                child.own.map(|own| &own.node),
-                child.beneath,
-            )
-        };
+            parent.children().partition(|child| child.beneath.is_empty());
+        let make = |child: &Child<'_>| self.make(directory, *child);
         leaves.iter().try_for_each(make)?;
         match branches.as_slice() {
             [] | [_] => branches.iter().try_for_each(make),
@@ -55,112 +51,111 @@ impl<'a> Filler<'a> {
         }
     }
 
-    /// Makes what the tree has at `path`, as `name` in `directory`.
-    pub(super) fn make_path(
-        &self,
-        directory: &OwnedFd,
-        name: &[u8],
-        path: &[u8],
-    ) -> Result<(), Fault> {
-        self.make(directory, name, path, self.tree.get(path), self.tree.beneath(path))
-    }
-
-    fn make(
-        &self,
-        directory: &OwnedFd,
-        name: &[u8],
-        path: &[u8],
-        node: Option<&Node>,
-        beneath: &[Entry],
-    ) -> Result<(), Fault> {
+    pub(super) fn make(&self, directory: &Dir, child: Child<'_>) -> Result<(), Fault> {
         self.checkout.cancel.check()?;
-        let failed = |cause: io::Error| Fault::from(self.explain(path, cause));
-        match node {
-            Some(&Node::File(blob)) if blob.content.size == 0 => {
-                self.create(directory, name, blob).map(drop).map_err(failed)
+        let (name, new_date) = (child.name, self.dating.new_date(&child));
+        let failed = |cause: io::Error| Fault::from(self.explain(child.path, cause));
+        match child.node {
+            &Node::File(blob) if blob.content.size == 0 => {
+                self.copy(directory, name, blob, new_date).map_err(failed)
             }
-            Some(&Node::File(blob)) => {
-                match self.checkout.store.blobs().prepare(blob)? {
-                    Condition::Missing => Err(Fault::BlobMissing),
-                    condition => self.file(directory, name, blob, condition).map_err(|cause| {
-                        match cause.kind() {
-                            io::ErrorKind::NotFound => Fault::BlobMissing,
-                            _ => failed(cause),
-                        }
-                    }),
-                }
+            &Node::File(blob) => {
+                let may_link = new_date.is_none() && !self.copy_only.load(Relaxed);
+                let mode = may_link.then(|| self.mode(blob));
+                let made = match self.checkout.store.blobs().prepare(blob, mode)? {
+                    Condition::Missing => return Err(Fault::BlobMissing),
+                    Condition::Linkable if may_link => self.link(directory, name, blob),
+                    _ => self.copy_once(directory, name, blob, new_date),
+                };
+                made.map_err(|cause| match cause.kind() {
+                    Cause::NotFound => Fault::BlobMissing,
+                    _ => failed(cause),
+                })
             }
-            Some(Node::Symlink(target)) => rustix::fs::symlinkat(&target[..], directory, name)
-                .map_err(|errno| failed(errno.into())),
-            Some(Node::Nested(_)) => Err(ErrorKind::Mismatch
+            Node::Symlink(target) => {
+                let date = new_date.unwrap_or_else(|| date::of(Digest::of(target)));
+                directory.symlink(name, target, date).map_err(failed)
+            }
+            Node::Nested(_) => Err(ErrorKind::Mismatch
                 .error("the tree is a listing, not a source's whole content")
                 .into()),
-            Some(Node::Directory) | None => {
-                let made = rustix::fs::mkdirat(directory, name, Mode::from_raw_mode(0o777));
-                let inner = made
-                    .and_then(|()| walk::enter(directory, name))
-                    .map_err(|errno| failed(errno.into()))?;
-                self.fill(&inner, beneath, walk::offset_in(path))
+            Node::Directory => {
+                let inner = directory.make_dir(name).and_then(|()| directory.enter(name));
+                self.fill(&inner.map_err(failed)?, child)
             }
         }
     }
 
-    fn file(
+    fn link(&self, directory: &Dir, name: &[u8], blob: Blob) -> io::Result<()> {
+        let Err(cause) = self.checkout.store.blobs().link(blob, directory, name) else {
+            return Ok(());
+        };
+        match cause.kind() {
+            Cause::TooManyLinks => {}
+            Cause::CrossesDevices
+            | Cause::PermissionDenied
+            | Cause::Unsupported
+            | Cause::ReadOnlyFilesystem => self.copy_only.store(true, Relaxed),
+            _ => return Err(cause),
+        }
+        self.warn("hard-link", &cause);
+        self.copy(directory, name, blob, None)
+    }
+
+    /// A read-only copy with a new date serves all of the command's targets.
+    fn copy_once(
         &self,
-        directory: &OwnedFd,
+        directory: &Dir,
         name: &[u8],
         blob: Blob,
-        condition: Condition,
+        new_date: Option<SystemTime>,
     ) -> io::Result<()> {
-        let blobs = self.checkout.store.blobs();
-        let mode = self.checkout.options.link_mode;
-        if mode == LinkMode::Hardlink
-            && condition == Condition::Linkable
-            && !self.copy_only.load(Relaxed)
-        {
-            let linked = match blobs.link(blob, directory, name) {
-                Err(Errno::MLINK) if blobs.renew(blob).is_ok() => blobs.link(blob, directory, name),
-                linked => linked,
-            };
-            match linked {
-                Err(Errno::MLINK) => self.warn("hard-link", Errno::MLINK),
-                Err(
-                    errno @ (Errno::XDEV
-                    | Errno::PERM
-                    | Errno::ACCESS
-                    | Errno::NOTSUP
-                    | Errno::NOSYS
-                    | Errno::ROFS),
-                ) => {
-                    self.copy_only.store(true, Relaxed);
-                    self.warn("hard-link", errno);
+        let Checkout { batch, store, options, .. } = self.checkout;
+        let copy = || self.copy(directory, name, blob, new_date);
+        match new_date.filter(|_| !options.link_mode.is_writable()) {
+            Some(date) => {
+                batch.share(store, (blob, self.mode(blob), date), (directory, name), copy)
+            }
+            None => copy(),
+        }
+    }
+
+    fn copy(
+        &self,
+        directory: &Dir,
+        name: &[u8],
+        blob: Blob,
+        new_date: Option<SystemTime>,
+    ) -> io::Result<()> {
+        let link_mode = self.checkout.options.link_mode;
+        let mode = if link_mode.is_writable() { blob.mode().writable() } else { blob.mode() };
+        let mut to = directory.create(name, mode)?;
+        if blob.content.size > 0 {
+            let mut from = self.checkout.store.blobs().read(blob)?;
+            let may_clone = link_mode != LinkMode::Copy && !self.copy_only.load(Relaxed);
+            match may_clone.then(|| reflink_copy::reflink_file(&from, &to)) {
+                Some(Ok(())) => {}
+                refused => {
+                    // Hard links may work where reflinks do not.
+                    self.copy_only.fetch_or(link_mode.is_writable(), Relaxed);
+                    if let (Some(Err(cause)), LinkMode::Reflink) = (refused, link_mode) {
+                        self.warn("reflink", &cause);
+                    }
+                    io::copy(&mut from, &mut to)?;
                 }
-                linked => return Ok(linked?),
             }
         }
-        let (mut from, mut to) = (blobs.read(blob)?, self.create(directory, name, blob)?);
-        if matches!(mode, LinkMode::Reflink | LinkMode::Mutable) && !self.copy_only.load(Relaxed) {
-            let Err(errno) = reflink(&from, &to) else { return Ok(()) };
-            self.copy_only.store(true, Relaxed);
-            if mode == LinkMode::Reflink {
-                self.warn("reflink", errno);
-            }
-        }
-        io::copy(&mut from, &mut to).map(drop)
+        // Some shared folders let nobody set a date, and the file then has the present one.
+        let _ = to.set_modified(new_date.unwrap_or_else(|| blob.date()));
+        Ok(())
     }
 
-    fn create(&self, directory: &OwnedFd, name: &[u8], blob: Blob) -> io::Result<File> {
-        let write = Mode::from_raw_mode(if self.checkout.options.link_mode.is_writable() {
-            0o222
-        } else {
-            0
-        });
-        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-        Ok(rustix::fs::openat(directory, name, flags, blob.mode() | write)?.into())
+    fn mode(&self, blob: Blob) -> Mode {
+        blob.mode().for_readers_of(self.audience)
     }
 
-    fn warn(&self, verb: &str, errno: Errno) {
-        let (store, cause) = (self.checkout.store.root().display(), io::Error::from(errno));
+    fn warn(&self, verb: &str, cause: &io::Error) {
+        let store = self.checkout.store.root().display();
         self.checkout
             .events
             .warn(format_args!("cannot {verb} from {store}, so files are copied: {cause}"));
@@ -168,57 +163,10 @@ impl<'a> Filler<'a> {
 
     /// The directory was empty, so a name that is taken must be one that the filesystem folds.
     fn explain(&self, path: &[u8], cause: io::Error) -> Error {
-        match (cause.kind() == io::ErrorKind::AlreadyExists)
-            .then(|| check_distinct(self.tree, path))
-        {
-            Some(Err(collision)) => collision,
+        match (cause.kind() == Cause::AlreadyExists).then(|| spelling::twin(self.tree, path)) {
+            Some(Some(twin)) => spelling::collision(twin, path),
             _ => Error::from(cause)
                 .context(format_args!("cannot create {}", self.dest.join(show(path)).display())),
         }
-    }
-}
-
-/// Fails if the tree has a sibling of `path` that a filesystem may take for the same name.
-pub(super) fn check_distinct(tree: &Tree, path: &[u8]) -> Result<(), Error> {
-    let fold = |path: &[u8]| String::from_utf8_lossy(path).to_lowercase().nfc().collect::<String>();
-    let parent = &path[..path.iter().rposition(|&byte| byte == b'/').unwrap_or(0)];
-    let mut siblings = walk::children(tree.beneath(parent), walk::offset_in(parent));
-    match siblings.find(|other| other.path != path && fold(other.path) == fold(path)) {
-        Some(other) => Err(ErrorKind::Conflict
-            .error(format!(
-                "the source has both `{}` and `{}`, which this filesystem cannot tell apart",
-                show(other.path),
-                show(path)
-            ))
-            .with_help("use a case-sensitive filesystem, or fetch a //subdirectory without them")),
-        None => Ok(()),
-    }
-}
-
-#[cfg(target_os = "linux")]
-fn reflink(from: &File, to: &File) -> rustix::io::Result<()> {
-    rustix::fs::ioctl_ficlone(to, from)
-}
-
-#[cfg(not(target_os = "linux"))]
-fn reflink(_: &File, _: &File) -> rustix::io::Result<()> {
-    Err(Errno::NOTSUP)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::check_distinct;
-    use crate::store::tree;
-
-    #[test]
-    fn names_that_fold_together_are_both_named() {
-        let tree = tree(&["d/A/x", "d/a", "d/b", "e\u{301}", "\u{e9}"]).unwrap();
-        let error = check_distinct(&tree, b"d/a").unwrap_err().to_string();
-        assert_eq!(
-            error,
-            "the source has both `d/A` and `d/a`, which this filesystem cannot tell apart"
-        );
-        assert!(check_distinct(&tree, "\u{e9}".as_bytes()).is_err());
-        assert!(check_distinct(&tree, b"d/b").is_ok());
     }
 }

@@ -1,7 +1,10 @@
 //! Following symlinks through a tree, step by step, as the kernel would.
 
+use std::cell::OnceCell;
+use std::collections::HashSet;
+
 use super::walk;
-use crate::store::{Entry, Node, Tree};
+use crate::store::{Entry, Node, Tree, fold};
 
 /// The most links that Linux follows for one path. Past it, a link is as good as dangling.
 const MAX_HOPS: u32 = 40;
@@ -16,22 +19,56 @@ pub(super) enum Fate {
     Escapes,
 }
 
-pub(super) fn fate(tree: &Tree, entry: &Entry, root: &[u8]) -> Fate {
-    let Node::Symlink(target) = &entry.node else { return Fate::Stays };
-    let mut walker = Walker { tree, root, position: entry.path.as_bytes().to_vec(), hops: 0 };
-    walker.up();
-    match walker.follow(target) {
-        None => Fate::Escapes,
-        Some(Route::Inside | Route::ThroughReplaced) => Fate::Stays,
-        Some(Route::Leaves) => walker.arrival().map_or(Fate::Escapes, Fate::ReplacedBy),
-    }
+/// The symlinks of one tree.
+pub(super) struct Links<'a> {
+    pub(super) tree: &'a Tree,
+    /// Every path in the tree, directories too, as a filesystem that folds names sees it.
+    folded: OnceCell<HashSet<String>>,
 }
 
-/// Where `name` in `directory` leads, if that is in the tree.
-pub(super) fn resolve(tree: &Tree, directory: &[u8], name: &[u8]) -> Option<Vec<u8>> {
-    let mut walker = Walker { tree, root: b"", position: directory.to_vec(), hops: 0 };
-    walker.follow(name)?;
-    walker.arrival()
+impl<'a> Links<'a> {
+    pub(super) fn of(tree: &'a Tree) -> Self {
+        Self { tree, folded: OnceCell::new() }
+    }
+
+    pub(super) fn fate(&self, entry: &Entry, root: &[u8]) -> Fate {
+        let Node::Symlink(target) = &entry.node else { return Fate::Stays };
+        let mut walker = self.walker(root, walk::split(entry.path.as_bytes()).0);
+        match walker.follow(target) {
+            None => Fate::Escapes,
+            Some(Route::Inside | Route::ThroughReplaced) => Fate::Stays,
+            Some(Route::Leaves) => walker.arrival().map_or(Fate::Escapes, Fate::ReplacedBy),
+        }
+    }
+
+    /// Where `name` in `directory` leads, if that is in the tree.
+    pub(super) fn resolve(&self, directory: &[u8], name: &[u8]) -> Option<Vec<u8>> {
+        let mut walker = self.walker(b"", directory);
+        walker.follow(name)?;
+        walker.arrival()
+    }
+
+    fn walker(&'a self, root: &'a [u8], start: &[u8]) -> Walker<'a> {
+        Walker { links: self, root, position: start.to_vec(), hops: 0, first_missing: None }
+    }
+
+    fn has(&self, path: &[u8]) -> bool {
+        self.tree.get(path).is_some() || !self.tree.beneath(path).is_empty()
+    }
+
+    fn has_spelled_otherwise(&self, path: &[u8]) -> bool {
+        let fold_all = || {
+            let mut folded = HashSet::new();
+            for entry in self.tree.entries() {
+                let mut path = entry.path.as_bytes();
+                while !path.is_empty() && folded.insert(fold(path)) {
+                    path = walk::split(path).0;
+                }
+            }
+            folded
+        };
+        self.folded.get_or_init(fold_all).contains(&fold(path))
+    }
 }
 
 /// How a link's own target relates to the root, from best to worst.
@@ -44,10 +81,12 @@ enum Route {
 }
 
 struct Walker<'a> {
-    tree: &'a Tree,
+    links: &'a Links<'a>,
     root: &'a [u8],
     position: Vec<u8>,
     hops: u32,
+    /// The first path that the tree lacks, since the last step up.
+    first_missing: Option<Vec<u8>>,
 }
 
 impl Walker<'_> {
@@ -62,14 +101,23 @@ impl Walker<'_> {
                 b"" | b"." => {}
                 b".." if self.position.is_empty() => return None,
                 b".." => {
+                    // Some filesystems would have followed that name, perhaps as a link, and nobody
+                    // can say where a step up from there would end.
+                    let missing = self.first_missing.take();
+                    if missing.is_some_and(|path| self.links.has_spelled_otherwise(&path)) {
+                        return None;
+                    }
                     if self.position == self.root || route == Route::ThroughReplaced {
                         route = Route::Leaves;
                     }
-                    self.up();
+                    self.position.truncate(walk::split(&self.position).0.len());
                 }
                 name => {
                     let next = walk::join(&self.position, name);
-                    match self.tree.get(&next) {
+                    if self.first_missing.is_none() && !self.links.has(&next) {
+                        self.first_missing = Some(next.clone());
+                    }
+                    match self.links.tree.get(&next) {
                         Some(Node::Symlink(target)) if self.hops < MAX_HOPS => {
                             self.hops += 1;
                             route = route.max(self.follow(target)?.min(Route::ThroughReplaced));
@@ -82,16 +130,9 @@ impl Walker<'_> {
         Some(route)
     }
 
-    fn up(&mut self) {
-        self.position.truncate(self.position.iter().rposition(|&byte| byte == b'/').unwrap_or(0));
-    }
-
     /// The position, unless the walk dangles or loops.
     fn arrival(self) -> Option<Vec<u8>> {
-        let exists = match self.tree.get(&self.position) {
-            Some(node) => !matches!(node, Node::Symlink(_)),
-            None => !self.tree.beneath(&self.position).is_empty(),
-        };
-        exists.then_some(self.position)
+        let is_link = matches!(self.links.tree.get(&self.position), Some(Node::Symlink(_)));
+        (self.links.has(&self.position) && !is_link).then_some(self.position)
     }
 }

@@ -1,32 +1,40 @@
 //! From a stored tree to a directory. All work is relative to directory handles and follows no link
 //! inside the target.
 
+mod batch;
+mod dating;
 mod fill;
+mod harm;
+mod history;
 mod links;
+mod marks;
 mod options;
 mod records;
 mod select;
+mod spelling;
 mod staging;
 mod survey;
 mod update;
 mod walk;
 
-use std::os::fd::OwnedFd;
+use std::io;
 use std::path::Path;
 
-use rustix::fs::{Mode, OFlags};
-use rustix::io::Errno;
-
+pub(crate) use self::batch::Batch;
+use self::dating::Dating;
 use self::fill::Filler;
 pub use self::options::{CheckoutOptions, LinkMode};
-use self::records::Recorded;
+use self::records::Record;
 pub(crate) use self::records::Records;
 pub(crate) use self::select::select;
 pub(crate) use self::staging::STAGING;
 use self::staging::Staging;
 use self::survey::Kind;
-use crate::error::{Doing, Error, Result};
+use self::walk::Child;
+use crate::error::{Doing, Error, ErrorKind, Result};
 use crate::event::Events;
+use crate::files::Flush;
+use crate::os::{Dir, FileId, Lock};
 use crate::store::{Digest, Store, Tree, show};
 use crate::task::Cancel;
 
@@ -34,9 +42,19 @@ use crate::task::Cancel;
 pub(crate) struct Checkout<'a> {
     pub(crate) store: &'a Store,
     pub(crate) records: &'a Records,
+    pub(crate) batch: &'a Batch,
     pub(crate) options: CheckoutOptions,
     pub(crate) events: &'a Events,
     pub(crate) cancel: &'a Cancel,
+}
+
+/// A directory that exists, open and locked.
+struct Target<'a> {
+    dest: &'a Path,
+    root: Dir,
+    id: FileId,
+    is_clone: bool,
+    _lock: Option<Lock>,
 }
 
 /// Why a checkout stopped.
@@ -53,48 +71,56 @@ impl From<Error> for Fault {
 }
 
 impl Checkout<'_> {
-    /// Makes `dest` hold `tree`. `earlier` is a tree that a lock file says it held.
+    /// Makes `dest` hold `tree`. `locked` is a tree that a lock file says it held.
     pub(crate) fn place(
         &self,
         dest: &Path,
         tree: &Tree,
-        earlier: Option<Digest>,
+        locked: Option<Digest>,
     ) -> Result<(), Fault> {
         // Without a final `/.`, so that it has a name to be renamed to.
         let dest = dest.components().as_path();
         loop {
-            if let Some(root) = self.open_locked(dest)? {
-                let placed = self.placed(&root, dest, tree, earlier)?;
-                return self.update(&root, dest, tree, &placed);
+            if let Some(target) = self.open(dest)? {
+                if let Some(other) = self.batch.filled_as(target.id) {
+                    return Err(same_directory(dest, &other).into());
+                }
+                self.update(&target, tree, &self.history(&target, tree, locked)?)?;
+                self.batch.note_filled(target.id, dest);
+                return Ok(());
             }
-            if let Some(staging) = Staging::claim(self, dest)? {
-                Filler::new(self, tree, dest).fill(&staging.directory, tree.entries(), 0)?;
-                self.records.write(dest, &staging.directory, [tree]);
-                return Ok(staging.rename_to(dest)?);
+            if let Some(staging) = Staging::beside(self, dest)? {
+                return self.create(staging, dest, tree);
             }
         }
     }
 
     /// Removes what `cas` placed in `dest`, and `dest` too if that empties it. Says whether it
     /// found a target there.
-    pub(crate) fn remove(&self, dest: &Path, earlier: Option<Digest>) -> Result<bool> {
-        let Some(root) = dest.is_dir().then(|| self.open_locked(dest)).transpose()?.flatten()
-        else {
+    pub(crate) fn remove(&self, dest: &Path, locked: Option<Digest>) -> Result<bool> {
+        let target = dest.is_dir().then(|| self.open(dest)).transpose()?.flatten();
+        // A directory that another target now reaches by another name is that target's.
+        let Some(target) = target.filter(|target| self.batch.filled_as(target.id).is_none()) else {
             return Ok(false);
         };
         let nothing = Tree::new(Vec::new())?;
-        let placed = self.placed(&root, dest, &nothing, earlier)?;
-        if placed.is_empty() {
-            let dest = dest.display();
-            self.events.warn(format_args!(
-                "{dest} is left as it is, since there is no record of what cas put there"
-            ));
+        let history = self.history(&target, &nothing, locked)?;
+        if target.is_clone || history.placed.is_empty() {
+            let why = match target.is_clone {
+                true => "it is a git clone",
+                false => "there is no record of what cas put there",
+            };
+            self.events.warn(format_args!("{} is left as it is, since {why}", dest.display()));
             return Ok(false);
         }
-        if let Err(Fault::Failed(error)) = self.update(&root, dest, &nothing, &placed) {
+        if let Err(Fault::Failed(error)) = self.update(&target, &nothing, &history) {
             return Err(error);
         }
-        self.records.forget(dest);
+        self.records.write(
+            Record::removed(dest).dated(None, &history),
+            &history.held,
+            Flush::Later,
+        )?;
         // It stays if the user has files in it.
         let _ = std::fs::remove_dir(dest);
         Ok(true)
@@ -103,13 +129,18 @@ impl Checkout<'_> {
     /// The paths at which `dest` differs from a tree, leaving aside files that are not the tree's.
     /// `None` if the directory or the tree's listing is not to be had.
     pub(crate) fn compare(&self, dest: &Path, tree: Digest) -> Result<Option<Vec<String>>> {
-        let (Some(root), Some(tree)) = (self.open_locked(dest)?, self.listing(tree)) else {
+        let (Some(target), Some(tree)) = (self.open(dest)?, self.listing(tree)) else {
             return Ok(None);
         };
-        let placed = self.placed(&root, dest, &tree, None)?;
-        let findings = survey::survey(self, &root, dest, &tree, &placed)?;
-        let differences = findings.iter().filter(|finding| finding.kind != Kind::DroppedDirectory);
-        Ok(Some(differences.map(|finding| show(&finding.path)).collect()))
+        let placed = self.history(&target, &tree, Some(tree.digest()))?.placed;
+        let mut findings = self.survey(&target, &tree, &placed)?;
+        findings.retain(|it| {
+            !matches!(
+                it.kind,
+                Kind::DroppedDirectory | Kind::Foreign { .. } | Kind::Respelled { .. }
+            )
+        });
+        Ok(Some(findings.iter().map(|finding| show(&finding.path)).collect()))
     }
 
     /// A listing that a target holds or the store does. Its blobs may be gone.
@@ -117,37 +148,36 @@ impl Checkout<'_> {
         self.records.tree(digest).or_else(|| self.store.tree(digest))
     }
 
-    /// The trees whose files `cas` may have put in `dest`. A directory that was replaced since is
-    /// the user's, unless it is a plain copy, as a restored CI cache is.
-    fn placed(
-        &self,
-        root: &OwnedFd,
-        dest: &Path,
-        tree: &Tree,
-        earlier: Option<Digest>,
-    ) -> Result<Vec<Tree>> {
-        let Recorded { mut trees, is_same_directory } = self.records.read(dest, root, tree);
-        let is_copy_of = |recorded: &Tree| -> Result<bool> {
-            let findings = survey::survey(self, root, dest, recorded, &[])?;
-            Ok(findings.iter().all(|finding| finding.kind == Kind::Outdated)
-                && !dest.join(".git").exists())
-        };
-        if !is_same_directory && !trees.last().map_or(Ok(false), is_copy_of)? {
-            trees.clear();
-        }
-        let unrecorded =
-            earlier.filter(|&earlier| trees.iter().all(|tree| tree.digest() != earlier));
-        trees.extend(unrecorded.and_then(|digest| self.listing(digest)));
-        Ok(trees)
+    /// A new target appears whole or not at all.
+    fn create(&self, mut staging: Staging, dest: &Path, tree: &Tree) -> Result<(), Fault> {
+        let history = self.history_of_path(dest, tree);
+        let dating = Dating::choose(self, tree, &history, &[]);
+        let filler = Filler::new(self, tree, dest, &dating, &staging);
+        filler.fill(&staging.directory, Child::root(tree.entries()))?;
+        // Should a power cut take the record, files with their blobs' dates speak for themselves.
+        let flush = if dating.date.is_some() { Flush::Now } else { Flush::Later };
+        let record = Record::new(dest, &staging.directory).dated(dating.date, &history);
+        self.records.write(record, [tree], flush)?;
+        staging.rename_to(dest)?;
+        self.batch.note_filled(staging.stat.id, dest);
+        Ok(())
     }
 
-    fn open_locked(&self, dest: &Path) -> Result<Option<OwnedFd>> {
-        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
-        let root = match rustix::fs::open(dest, flags, Mode::empty()) {
-            Err(Errno::NOENT) => return Ok(None),
-            opened => opened.doing(|| format!("use {} as a target", dest.display()))?,
+    fn open<'a>(&self, dest: &'a Path) -> Result<Option<Target<'a>>> {
+        let using = || format!("use {} as a target", dest.display());
+        let root = match Dir::open(dest) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
+            opened => opened.doing(using)?,
         };
-        staging::lock(self, &root, dest)?;
-        Ok(Some(root))
+        let lock = self.lock(&root, dest)?;
+        let (id, is_clone) = (root.own_stat().doing(using)?.id, marks::is_clone(&root));
+        Ok(Some(Target { dest, root, id, is_clone, _lock: lock }))
     }
+}
+
+fn same_directory(dest: &Path, other: &Path) -> Error {
+    let (dest, other) = (dest.display(), other.display());
+    ErrorKind::Conflict
+        .error(format!("{dest} and {other} are one directory on this filesystem"))
+        .with_help("give each source a directory of its own")
 }

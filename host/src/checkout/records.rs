@@ -2,19 +2,17 @@
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::io;
-use std::os::fd::OwnedFd;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
+use super::history::History;
 use crate::error::{ErrorKind, Result};
 use crate::event::Events;
-use crate::files;
-use crate::store::{Digest, Tree, read_tree};
+use crate::files::{self, Flush};
+use crate::os::Dir;
+use crate::store::{Digest, Tree, date, read_tree};
 
 /// How long gc spares a file that a checkout, perhaps from another store, may be about to name.
 const GRACE: Duration = Duration::from_secs(60 * 60);
@@ -25,34 +23,60 @@ pub(crate) struct Records {
     events: Events,
 }
 
-#[derive(PartialEq, Serialize, Deserialize)]
-struct Record {
-    path: String,
+/// One target's record. It outlasts the directory, so that the next one there is dated as an update.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Record {
+    #[serde(serialize_with = "crate::text::serialize_path")]
+    path: PathBuf,
     directory: Identity,
     /// One, or several while an update runs.
-    trees: Vec<Digest>,
+    pub(super) trees: Vec<Digest>,
+    /// The last second in which a file was dated there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) dated: Option<u64>,
+    /// The directory is a git clone, which the user forced `cas` to write to.
+    #[serde(default, rename = "clone", skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_clone: bool,
 }
 
 /// Tells a directory from a later one at the same path. Inode numbers are reused at once.
-#[derive(PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Identity {
     inode: u64,
     born: Option<SystemTime>,
 }
 
 impl Identity {
-    fn of(directory: &OwnedFd) -> io::Result<Self> {
-        let found = File::from(directory.try_clone()?).metadata()?;
-        Ok(Self { inode: found.ino(), born: found.created().ok() })
+    fn of(directory: &Dir) -> Self {
+        let inode = directory.own_stat().map_or(0, |found| found.id.inode);
+        Self { inode, born: directory.born() }
     }
 }
 
-/// What is on record for a path.
-#[derive(Default)]
-pub(super) struct Recorded {
-    pub(super) trees: Vec<Tree>,
+impl Record {
+    /// `directory` is `dest`, or is about to be.
+    pub(super) fn new(dest: &Path, directory: &Dir) -> Self {
+        Self { directory: Identity::of(directory), ..Self::removed(dest) }
+    }
+
+    /// For a target that has been removed, whether or not its directory has.
+    pub(super) fn removed(dest: &Path) -> Self {
+        let (path, directory) = (files::canonical(dest), Identity::default());
+        Self { path, directory, trees: Vec::new(), dated: None, is_clone: false }
+    }
+
+    pub(super) fn dated(self, date: Option<SystemTime>, history: &History) -> Self {
+        Self { dated: date.map(date::second).or(history.dated), ..self }
+    }
+
+    pub(super) fn forced_clone(self, is_clone: bool) -> Self {
+        Self { is_clone, ..self }
+    }
+
     /// False once the directory has been replaced, if only by a copy of itself.
-    pub(super) is_same_directory: bool,
+    pub(super) fn is_of(&self, directory: &Dir) -> bool {
+        self.directory == Identity::of(directory)
+    }
 }
 
 impl Records {
@@ -64,153 +88,125 @@ impl Records {
         self.root.as_deref()
     }
 
-    /// `directory` is `dest`, open. `likely` saves reading a listing.
-    pub(super) fn read(&self, dest: &Path, directory: &OwnedFd, likely: &Tree) -> Recorded {
-        let path = self.root.as_ref().map(|root| record_path(root, &files::canonical(dest)));
-        let Some(record) = path.and_then(|path| files::read_json::<Record>(&path)) else {
-            return Recorded::default();
-        };
-        let load = |digest| {
-            if digest == likely.digest() { Some(likely.clone()) } else { self.tree(digest) }
-        };
-        Recorded {
-            trees: record.trees.into_iter().filter_map(load).collect(),
-            is_same_directory: Identity::of(directory).is_ok_and(|now| now == record.directory),
-        }
+    pub(super) fn read(&self, dest: &Path) -> Option<Record> {
+        files::read_json(&self.path("targets", name_of(&files::canonical(dest)))?)
     }
 
     /// A listing that some target holds or held.
     pub(crate) fn tree(&self, digest: Digest) -> Option<Tree> {
-        read_tree(&tree_path(self.root.as_ref()?, digest), digest)
+        read_tree(&self.path("trees", digest)?, digest)
     }
 
-    /// `directory` is `dest`, or is about to be.
+    /// Failing costs only a warning, unless a record that matters meets a full disk. That passes, and
+    /// files that were placed meanwhile would then be taken for the user's.
     pub(super) fn write<'a>(
         &self,
-        dest: &Path,
-        directory: &OwnedFd,
+        record: Record,
         trees: impl IntoIterator<Item = &'a Tree>,
-    ) {
-        if let Err(error) = self.try_write(&files::canonical(dest), directory, trees.into_iter()) {
-            let why = if self.root.is_some() {
-                "the state directory cannot be written".into()
-            } else {
-                error.to_string()
-            };
-            tracing::debug!(%error);
-            self.events.warn(format_args!(
-                "{why}, so targets are not recorded and updating one will need a lock file or --force; set XDG_STATE_HOME"
-            ));
-        }
+        flush: Flush,
+    ) -> Result<()> {
+        let Err(error) = self.try_write(record, trees.into_iter(), flush) else { return Ok(()) };
+        tracing::debug!(%error);
+        self.root().filter(|_| flush == Flush::Now).map_or(Ok(()), files::check_space)?;
+        let why = match self.root {
+            Some(_) => "the state directory cannot be written",
+            None => "HOME is not set",
+        };
+        self.events.warn(format_args!(
+            "{why}, so targets are not recorded and updating one may need a lock file or --force; set XDG_STATE_HOME"
+        ));
+        Ok(())
     }
 
     fn try_write<'a>(
         &self,
-        dest: &Path,
-        directory: &OwnedFd,
+        mut record: Record,
         trees: impl Iterator<Item = &'a Tree>,
+        flush: Flush,
     ) -> Result<()> {
-        let root = self.root.as_ref().ok_or_else(|| ErrorKind::Io.error("HOME is not set"))?;
-        let mut record = Record {
-            path: dest.to_string_lossy().into_owned(),
-            directory: Identity::of(directory)?,
-            trees: Vec::new(),
-        };
+        let path = |area, name| self.path(area, name).ok_or_else(|| ErrorKind::Io.error("no home"));
+        let mut seen = HashSet::new();
+        let trees: Vec<_> = trees.filter(|tree| seen.insert(tree.digest())).collect();
+        record.trees = trees.iter().map(|tree| tree.digest()).collect();
+        let own = path("targets", name_of(&record.path))?;
+        let json = serde_json::to_vec(&record).expect("records have string keys");
+        let is_current = files::holds(&own, &json);
         for tree in trees {
-            let path = tree_path(root, tree.digest());
-            if !path.metadata().is_ok_and(|found| found.len() == tree.as_bytes().len() as u64) {
-                files::publish(&path, tree.as_bytes())?;
+            let path = path("trees", tree.digest())?;
+            if !files::holds(&path, tree.as_bytes()) {
+                files::publish(&path, tree.as_bytes(), flush)?;
+            } else if flush == Flush::Now && !is_current {
+                File::open(path)?.sync_all()?;
             }
-            if !record.trees.contains(&tree.digest()) {
-                record.trees.push(tree.digest());
-            }
         }
-        let path = record_path(root, dest);
-        if files::read_json(&path).as_ref() == Some(&record) {
-            return Ok(());
-        }
-        files::publish_json(&path, &record)
-    }
-
-    pub(super) fn forget(&self, dest: &Path) {
-        if let Some(root) = &self.root {
-            let _ = files::remove(&record_path(root, &files::canonical(dest)));
-        }
+        if is_current { Ok(()) } else { files::publish(&own, &json, flush) }
     }
 
     /// The targets that the project in `directory` had at its last sync here.
     pub(crate) fn project_targets(&self, directory: &Path) -> Vec<String> {
-        self.project_path(directory).and_then(|path| files::read_json(&path)).unwrap_or_default()
+        let path = self.path("projects", name_of(directory));
+        path.and_then(|path| files::read_json(&path)).unwrap_or_default()
     }
 
     /// Failing is harmless: the lock file names the same targets until someone else changes it.
     pub(crate) fn set_project_targets(&self, directory: &Path, targets: &[String]) {
-        if let Some(path) =
-            self.project_path(directory).filter(|_| self.project_targets(directory) != targets)
-        {
-            let _ = files::publish_json(&path, &targets);
+        let path = self.path("projects", name_of(directory));
+        if let Some(path) = path.filter(|_| self.project_targets(directory) != targets) {
+            let _ = files::publish_json(&path, &targets, Flush::Now);
         }
-    }
-
-    fn project_path(&self, directory: &Path) -> Option<PathBuf> {
-        Some(
-            self.root
-                .as_ref()?
-                .join("projects")
-                .join(&*Digest::of(directory.as_os_str().as_bytes()).hex()),
-        )
     }
 
     /// Every target that still exists, with its trees.
     pub(crate) fn targets(&self) -> impl Iterator<Item = (PathBuf, Vec<Digest>)> {
         let records = self.files_in("targets").filter_map(|path| files::read_json::<Record>(&path));
-        records
-            .map(|record| (PathBuf::from(record.path), record.trees))
-            .filter(|(path, _)| path.is_dir())
+        let exists = |it: &Record| it.directory != Identity::default() && it.path.is_dir();
+        records.filter(exists).map(|record| (record.path, record.trees))
     }
 
-    /// Drops the records of targets that are gone from a directory that is not, and the listings
-    /// that no record names. A target on a disk that is not mounted keeps its record.
-    pub(crate) fn prune(&self) -> Result<()> {
-        let is_old = |path: &Path| {
-            path.metadata()
-                .and_then(|found| found.modified())
-                .is_ok_and(|at| at.elapsed().is_ok_and(|age| age > GRACE))
+    /// Drops the records of targets that are gone, and then what no record leads to. A target whose
+    /// parent is gone too may be on a disk that is not mounted, and keeps its record for `max_age`.
+    pub(crate) fn prune(&self, max_age: Option<Duration>) -> Result<()> {
+        let is_older = |path: &Path, age| {
+            let modified = path.metadata().and_then(|found| found.modified());
+            modified.is_ok_and(|at| at.elapsed().is_ok_and(|since| since > age))
         };
-        let is_gone = |target: &Path| {
-            matches!(target.try_exists(), Ok(false)) && target.parent().is_some_and(Path::is_dir)
+        let grace = max_age.map_or(GRACE, |age| age.min(GRACE));
+        let is_stale = |path: &Path, dest: &Path| {
+            let age = if dest.parent().is_some_and(Path::is_dir) { Some(grace) } else { max_age };
+            // A path that is not UTF-8 was not recorded whole, and so cannot be looked for.
+            path.ends_with(&*name_of(dest).hex())
+                && matches!(dest.try_exists(), Ok(false))
+                && age.is_some_and(|age| is_older(path, age))
         };
-        let mut named = HashSet::new();
+        let mut needed = HashSet::new();
         for path in self.files_in("targets") {
             match files::read_json::<Record>(&path) {
-                Some(record) if !(is_gone(record.path.as_ref()) && is_old(&path)) => {
-                    named.extend(record.trees)
+                Some(record) if !is_stale(&path, &record.path) => {
+                    needed.extend(record.path.ancestors().map(name_of).chain(record.trees));
                 }
-                None if !is_old(&path) => {}
+                None if !is_older(&path, GRACE) => {}
                 _ => files::remove(&path)?,
             }
         }
-        let is_named = |path: &Path| {
-            path.file_name()
-                .and_then(|name| Digest::from_hex(name.as_bytes()))
-                .is_some_and(|digest| named.contains(&digest))
+        let is_needed = |path: &Path| {
+            let name = path.file_name().and_then(|name| Digest::from_hex(name.as_encoded_bytes()));
+            name.is_some_and(|name| needed.contains(&name))
         };
-        self.files_in("trees")
-            .filter(|path| !is_named(path) && is_old(path))
+        (self.files_in("trees").chain(self.files_in("projects")))
+            .filter(|path| !is_needed(path) && is_older(path, grace))
             .try_for_each(|path| files::remove(&path))
     }
 
-    fn files_in(&self, directory: &str) -> impl Iterator<Item = PathBuf> + use<> {
-        let entries =
-            self.root.as_ref().and_then(|root| std::fs::read_dir(root.join(directory)).ok());
+    fn path(&self, area: &str, name: Digest) -> Option<PathBuf> {
+        Some(self.root.as_ref()?.join(area).join(&*name.hex()))
+    }
+
+    fn files_in(&self, area: &str) -> impl Iterator<Item = PathBuf> + use<> {
+        let entries = self.root.as_ref().and_then(|root| std::fs::read_dir(root.join(area)).ok());
         entries.into_iter().flatten().flatten().map(|entry| entry.path())
     }
 }
 
-fn record_path(root: &Path, dest: &Path) -> PathBuf {
-    root.join("targets").join(&*Digest::of(dest.as_os_str().as_bytes()).hex())
-}
-
-fn tree_path(root: &Path, digest: Digest) -> PathBuf {
-    root.join("trees").join(&*digest.hex())
+fn name_of(path: &Path) -> Digest {
+    Digest::of(path.as_os_str().as_encoded_bytes())
 }

@@ -2,7 +2,7 @@
 
 use wildmatch::WildMatch;
 
-use super::links::{self, Fate};
+use super::links::{Fate, Links};
 use super::{STAGING, walk};
 use crate::error::{Error, ErrorKind, Result};
 use crate::policy::Limits;
@@ -17,18 +17,25 @@ pub(crate) fn select(
     allow_escaping: bool,
     limits: Limits,
 ) -> Result<Tree> {
-    let root = subdirs.iter().try_fold(Vec::new(), |root, subdir| find(tree, root, subdir))?;
-    let mut selection =
-        Selection { tree, limits, entries: Vec::new(), escaping: Vec::new(), open: Vec::new() };
+    let links = &Links::of(tree);
+    let root = subdirs.iter().try_fold(Vec::new(), |root, subdir| find(links, root, subdir))?;
+    let mut selection = Selection {
+        tree,
+        links,
+        limits,
+        entries: Vec::new(),
+        escaping: Vec::new(),
+        open: Vec::new(),
+    };
     let selected = match tree.get(&root) {
         // With nothing above the root, no link is replaced.
         None if root.is_empty() => {
-            let escapes = |entry: &&Entry| links::fate(tree, entry, b"") == Fate::Escapes;
+            let escapes = |entry: &&Entry| links.fate(entry, b"") == Fate::Escapes;
             selection.escaping.extend(tree.entries().iter().filter(escapes));
             tree.clone()
         }
         Some(file @ Node::File(_)) => {
-            let name = root.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+            let name = walk::split(&root).1;
             Tree::new(vec![Entry { path: TreePath::new(name.to_vec())?, node: file.clone() }])?
         }
         _ => {
@@ -56,8 +63,8 @@ pub(crate) fn select(
 }
 
 /// The one path beneath `root` that `subdir` matches, with links resolved.
-fn find(tree: &Tree, root: Vec<u8>, subdir: &Subdir) -> Result<Vec<u8>> {
-    let mut matches = vec![root];
+fn find(links: &Links<'_>, root: Vec<u8>, subdir: &Subdir) -> Result<Vec<u8>> {
+    let (tree, mut matches) = (links.tree, vec![root]);
     for pattern in subdir.names() {
         let glob = WildMatch::new(pattern);
         let is_match = |name: &[u8]| match pattern.contains('*') {
@@ -67,7 +74,7 @@ fn find(tree: &Tree, root: Vec<u8>, subdir: &Subdir) -> Result<Vec<u8>> {
         let mut next = Vec::new();
         for directory in &matches {
             let found = names_in(tree, directory).filter(|name| is_match(name));
-            next.extend(found.filter_map(|name| links::resolve(tree, directory, name)));
+            next.extend(found.filter_map(|name| links.resolve(directory, name)));
         }
         next.sort();
         next.dedup();
@@ -96,11 +103,12 @@ fn find(tree: &Tree, root: Vec<u8>, subdir: &Subdir) -> Result<Vec<u8>> {
 }
 
 fn names_in<'a>(tree: &'a Tree, directory: &[u8]) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-    walk::children(tree.beneath(directory), walk::offset_in(directory)).map(|child| child.name)
+    walk::children(tree.beneath(directory), directory).map(|child| child.name)
 }
 
 struct Selection<'a> {
     tree: &'a Tree,
+    links: &'a Links<'a>,
     limits: Limits,
     entries: Vec<Entry>,
     escaping: Vec<&'a Entry>,
@@ -114,7 +122,7 @@ impl Selection<'_> {
         self.open.push(from.clone());
         for entry in self.tree.beneath(&from) {
             let path = walk::join(to, &entry.path.as_bytes()[walk::offset_in(&from)..]);
-            match links::fate(self.tree, entry, &from) {
+            match self.links.fate(entry, &from) {
                 Fate::Stays => self.push(path, &entry.node)?,
                 Fate::Escapes => {
                     self.escaping.push(entry);
@@ -229,6 +237,17 @@ mod tests {
         assert_fails(&["a -> .", "b -> a/.."], "", "b -> a/..");
         assert_fails(&["m/a -> ../../x"], "m", "m/a -> ../../x");
         assert_fails(&["m/a -> ../gone"], "m", "m/a -> ../gone");
+    }
+
+    #[test]
+    fn so_are_links_that_leave_it_where_names_are_folded() {
+        assert_fails(&["A -> .", "b -> a/.."], "", "b -> a/..");
+        assert_fails(&["\u{e9} -> .", "b -> e\u{301}/.."], "", "b -> ");
+        assert_fails(&["D/up -> ..", "b -> d/up/.."], "", "b -> d/up/..");
+        assert_fails(&["A -> .", "b -> a", "c -> b/.."], "", "c -> b/..");
+        assert_fails(&["m/A -> .", "m/b -> a/../x", "x"], "m", "m/b -> a/../x");
+        let harmless = ["A -> .", "b -> a/f", "c -> gone/../f", "f"];
+        assert_selects(&harmless, "", &harmless);
     }
 
     #[test]

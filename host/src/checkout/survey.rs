@@ -1,28 +1,31 @@
 //! Comparing a directory with the tree that it should hold, and with those that `cas` put there.
 //! Nothing is changed.
 
-use std::fs::File;
+use std::collections::BTreeMap;
 use std::io;
-use std::os::fd::OwnedFd;
-use std::path::Path;
+use std::time::SystemTime;
 
 use rayon::prelude::*;
-use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
-use rustix::io::Errno;
 
-use super::Checkout;
-use super::walk::{self, Child, HasPath};
+use super::spelling::{self, Names};
+use super::walk::{self, Child};
+use super::{Checkout, STAGING, Target, marks};
 use crate::error::{Doing, Result};
-use crate::store::{Content, Entry, Node, Tree, TreePath, show};
+use crate::os::{Dir, FileKind, Stat};
+use crate::store::{Content, Node, Tree, show};
 
 /// One difference. A survey lists them in an order in which they can be acted on.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub(super) struct Finding {
     pub(super) path: Vec<u8>,
     pub(super) kind: Kind,
+    /// The date of what is there.
+    pub(super) modified: Option<SystemTime>,
+    /// The outermost directory on its path that has a `.git`.
+    pub(super) clone: Option<Vec<u8>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
     /// Nothing is there, or will be by then, and the tree has something.
     Missing,
@@ -32,200 +35,210 @@ pub(super) enum Kind {
     Dropped,
     /// An earlier tree's directory, which goes if it ends up empty.
     DroppedDirectory,
+    /// An earlier tree had another spelling, which the filesystem takes for the same name.
+    Respelled { from: Vec<u8> },
     /// The user's file, changed or foreign, stands where the tree has something.
     InTheWay { changed: bool },
     /// The user changed a file that this tree lacks.
     ChangedAndDropped,
     /// The user's file is in a directory that has to make way for a file.
     Stranded,
+    /// The user's file or directory, which is in nobody's way.
+    Foreign { is_directory: bool },
 }
 
-/// A path that the tree has, or that an earlier one had.
+/// What the trees have for one name on disk.
+#[derive(Default)]
 struct Slot<'a> {
-    entry: &'a Entry,
-    is_wanted: bool,
-    /// The other nodes that earlier trees had there.
-    earlier: Vec<&'a Node>,
+    wanted: Option<Child<'a>>,
+    earlier: Vec<Child<'a>>,
 }
 
-impl HasPath for Slot<'_> {
-    fn path(&self) -> &TreePath {
-        &self.entry.path
-    }
-}
-
-pub(super) fn survey(
-    checkout: &Checkout<'_>,
-    root: &OwnedFd,
-    dest: &Path,
-    tree: &Tree,
-    placed: &[Tree],
-) -> Result<Vec<Finding>> {
-    let earlier =
-        placed.iter().filter(|earlier| earlier.digest() != tree.digest()).flat_map(Tree::entries);
-    let mut slots: Vec<_> = (tree.entries().iter().map(|entry| (entry, true)))
-        .chain(earlier.map(|entry| (entry, false)))
-        .map(|(entry, is_wanted)| Slot { entry, is_wanted, earlier: Vec::new() })
-        .collect();
-    slots.sort_by(|left, right| left.path().cmp(right.path()));
-    slots.dedup_by(|later, kept| {
-        let same_path = later.path() == kept.path();
-        if same_path && later.entry.node != kept.entry.node {
-            kept.earlier.push(&later.entry.node);
-        }
-        same_path
-    });
-    Survey { checkout, dest, is_known: !placed.is_empty() }.directory(root, b"", &slots, false)
+/// The directory that is being looked at.
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    directory: &'a Dir,
+    path: &'a [u8],
+    /// It has to end up empty.
+    must_go: bool,
+    clone: Option<&'a [u8]>,
 }
 
 struct Survey<'a> {
     checkout: &'a Checkout<'a>,
-    dest: &'a Path,
+    target: &'a Target<'a>,
     is_known: bool,
 }
 
-impl Survey<'_> {
-    /// With `must_go`, the directory has to end up empty.
-    fn directory(
+impl Checkout<'_> {
+    /// `placed` are the trees whose files `cas` may have put in the target.
+    pub(super) fn survey(
         &self,
-        directory: &OwnedFd,
-        path: &[u8],
-        slots: &[Slot<'_>],
-        must_go: bool,
+        target: &Target<'_>,
+        tree: &Tree,
+        placed: &[Tree],
     ) -> Result<Vec<Finding>> {
+        let earlier = placed.iter().filter(|earlier| earlier.digest() != tree.digest());
+        let slot = Slot {
+            wanted: Some(Child::root(tree.entries())),
+            earlier: earlier.map(|earlier| Child::root(earlier.entries())).collect(),
+        };
+        let place = Place { directory: &target.root, path: b"", must_go: false, clone: None };
+        Survey { checkout: self, target, is_known: !placed.is_empty() }.directory(place, &slot)
+    }
+}
+
+impl Survey<'_> {
+    fn directory(&self, mut place: Place<'_>, own: &Slot<'_>) -> Result<Vec<Finding>> {
         self.checkout.cancel.check()?;
-        let children: Vec<_> = walk::children(slots, walk::offset_in(path)).collect();
-        let found = children
-            .par_iter()
-            .map(|child| self.child(directory, child, must_go))
-            .collect::<Result<Vec<_>>>()?;
-        let mut findings: Vec<_> = found.into_iter().flatten().collect();
-        if must_go {
-            let is_foreign =
-                |name: &Vec<u8>| children.binary_search_by(|child| child.name.cmp(name)).is_err();
-            let foreign =
-                walk::list(directory).doing(|| self.reading(path))?.into_iter().filter(is_foreign);
-            findings.extend(
-                foreign.map(|name| Finding { path: walk::join(path, &name), kind: Kind::Stranded }),
-            );
+        let mut listed = place.directory.list().doing(|| self.reading(place.path))?;
+        listed.retain(|name| place.must_go || !name.starts_with(STAGING.as_bytes()));
+        if listed.iter().any(|name| name == b".git") {
+            place.clone = place.clone.or(Some(place.path));
+        }
+
+        let names = Names::new(place.directory, &listed);
+        let mut slots: BTreeMap<_, Slot<'_>> =
+            listed.iter().map(|name| (&name[..], Slot::default())).collect();
+        for child in own.wanted.iter().flat_map(Child::children) {
+            let slot = slots.entry(names.listed_as(child.name)).or_default();
+            if let Some(twin) = slot.wanted.replace(child) {
+                return Err(spelling::collision(twin.path, child.path));
+            }
+        }
+        for child in own.earlier.iter().flat_map(Child::children) {
+            slots.entry(names.listed_as(child.name)).or_default().earlier.push(child);
+        }
+        let found = slots.par_iter().map(|(name, slot)| self.child(place, name, slot));
+        Ok(found.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    }
+
+    fn child(&self, place: Place<'_>, name: &[u8], slot: &Slot<'_>) -> Result<Vec<Finding>> {
+        let path =
+            || slot.wanted.map_or_else(|| walk::join(place.path, name), |it| it.path.to_vec());
+        let clone = || place.clone.map(<[u8]>::to_vec);
+        let finding = |kind, modified| Finding { path: path(), kind, modified, clone: clone() };
+        let foreign = |is_directory| match place.must_go {
+            true => finding(Kind::Stranded, None),
+            false => finding(Kind::Foreign { is_directory }, None),
+        };
+        let was_directory = slot.earlier.iter().any(Child::is_directory);
+        let wants_directory = slot.wanted.is_some_and(|wanted| wanted.is_directory());
+        let wants_leaf = slot.wanted.is_some() && !wants_directory;
+
+        let found = look(place.directory, name, was_directory || wants_directory);
+        let mut findings = Vec::new();
+        match found.doing(|| self.reading(&path()))? {
+            Found::Nothing => {
+                return Ok(Vec::from_iter(slot.wanted.map(|_| finding(Kind::Missing, None))));
+            }
+            Found::Directory(_) if slot.wanted.is_none() && !was_directory => {
+                findings.push(foreign(true));
+            }
+            Found::Directory(inner) if !wants_directory && marks::is_clone(&inner) => {
+                findings.push(if wants_leaf {
+                    finding(Kind::Stranded, None)
+                } else {
+                    foreign(true)
+                });
+            }
+            Found::Directory(inner) => {
+                let (path, must_go) = (path(), place.must_go || wants_leaf);
+                let inner = Place { directory: &inner, path: &path, must_go, ..place };
+                findings = self.directory(inner, slot)?;
+                findings.extend((!wants_directory).then(|| finding(Kind::DroppedDirectory, None)));
+                findings.extend(wants_leaf.then(|| finding(Kind::Missing, None)));
+            }
+            Found::Other(found) => {
+                let kind = self.file(place, name, slot, &found).doing(|| self.reading(&path()))?;
+                findings.extend(kind.map(|kind| finding(kind, Some(found.modified))));
+            }
+        }
+        let was_spelled_otherwise = |new: &[u8]| slot.earlier.iter().any(|old| old.name != new);
+        if slot.wanted.is_some_and(|new| new.name != name && was_spelled_otherwise(new.name)) {
+            findings.insert(0, finding(Kind::Respelled { from: name.to_vec() }, None));
         }
         Ok(findings)
     }
 
-    fn child(
+    /// Judges what is not a directory. `None` if it is right.
+    fn file(
         &self,
-        parent: &OwnedFd,
-        child: &Child<'_, Slot<'_>>,
-        must_go: bool,
-    ) -> Result<Vec<Finding>> {
-        let nodes = || {
-            child
-                .own
-                .into_iter()
-                .flat_map(|own| std::iter::once(&own.entry.node).chain(own.earlier.iter().copied()))
+        place: Place<'_>,
+        name: &[u8],
+        slot: &Slot<'_>,
+        found: &Stat,
+    ) -> io::Result<Option<Kind>> {
+        let leaves = slot.wanted.iter().chain(&slot.earlier).filter(|child| !child.is_directory());
+        let nodes: Vec<_> = leaves.map(|child| child.node).collect();
+        let matched = self.identify(place.directory, name, found, &nodes)?;
+        if matched.is_some() && matched == slot.wanted.map(|wanted| wanted.node) {
+            let must_be_copied = self.checkout.options.link_mode.is_writable()
+                && found.kind == FileKind::File
+                && (!found.mode.is_writable() || found.links > 1);
+            return Ok(must_be_copied.then_some(Kind::Outdated));
+        }
+        // A clone's own files may well equal a tree's, so there a file needs a date of ours too.
+        let is_ours = match matched {
+            Some(node) => place.clone.is_none() || marks::has_our_date(found, node),
+            None => !nodes.is_empty() && marks::is_torn(place.directory, name, found),
         };
-        let wanted = child.own.filter(|own| own.is_wanted).map(|own| &own.entry.node);
-        let wants_leaf = wanted.is_some_and(|node| node != &Node::Directory);
-        let wants_any = wanted.is_some() || child.beneath.iter().any(|slot| slot.is_wanted);
-        let may_be_directory =
-            !child.beneath.is_empty() || nodes().any(|node| node == &Node::Directory);
-        let finding = |kind| Finding { path: child.path.to_vec(), kind };
-
-        let found = match look(parent, child.name, may_be_directory)
-            .doing(|| self.reading(child.path))?
-        {
-            Found::Nothing => return Ok(Vec::from_iter(wants_any.then(|| finding(Kind::Missing)))),
-            Found::Directory(directory) => {
-                let mut findings =
-                    self.directory(&directory, child.path, child.beneath, must_go || wants_leaf)?;
-                if must_go || wants_leaf || may_be_directory && !wants_any {
-                    findings.push(finding(Kind::DroppedDirectory));
-                }
-                findings.extend(wants_leaf.then(|| finding(Kind::Missing)));
-                return Ok(findings);
-            }
-            Found::Other(found) => found,
-        };
-
-        let matched = self
-            .identify(parent, child.name, &found, nodes())
-            .doing(|| self.reading(child.path))?;
-        let was_leaf = nodes().any(|node| node != &Node::Directory);
-        let kind = match matched {
-            Some(Node::File(_)) if matched == wanted && self.needs_writable_copy(&found) => {
-                Kind::Outdated
-            }
-            Some(_) if matched == wanted => return Ok(Vec::new()),
-            Some(_) if wants_any => Kind::Outdated,
-            Some(_) => Kind::Dropped,
-            None if wants_any => Kind::InTheWay { changed: self.is_known && was_leaf },
-            None if must_go => Kind::Stranded,
-            None if was_leaf => Kind::ChangedAndDropped,
-            None => return Ok(Vec::new()),
-        };
-        Ok(vec![finding(kind)])
+        let is_changed = !nodes.is_empty() && matched.is_none();
+        Ok(Some(match (is_ours, slot.wanted) {
+            (true, Some(_)) => Kind::Outdated,
+            (true, None) => Kind::Dropped,
+            (false, Some(_)) => Kind::InTheWay { changed: self.is_known && is_changed },
+            (false, None) if place.must_go => Kind::Stranded,
+            (false, None) if is_changed => Kind::ChangedAndDropped,
+            (false, None) => Kind::Foreign { is_directory: false },
+        }))
     }
 
-    /// Which of `nodes` the thing at `name` is. A file that is still the store's own inode need not
-    /// be read.
+    /// Which of `nodes` the thing at `name` is. A file that is still the store's own need not be read.
     fn identify<'n>(
         &self,
-        parent: &OwnedFd,
+        parent: &Dir,
         name: &[u8],
         found: &Stat,
-        nodes: impl Iterator<Item = &'n Node>,
+        nodes: &[&'n Node],
     ) -> io::Result<Option<&'n Node>> {
-        let mut nodes: Vec<_> = nodes.collect();
-        if FileType::from_raw_mode(found.st_mode).is_symlink() {
-            let actual = rustix::fs::readlinkat(parent, name, Vec::new())?;
-            return Ok(nodes.into_iter().find(
-                |node| matches!(node, Node::Symlink(target) if target == actual.as_bytes()),
-            ));
+        if found.kind == FileKind::Symlink {
+            let actual = Node::Symlink(parent.read_link(name)?.into());
+            return Ok(nodes.iter().copied().find(|&node| *node == actual));
         }
-        nodes.retain(|node| matches!(node, Node::File(blob) if blob.resembles(found)));
-        let is_same_inode =
-            |stored: Stat| (stored.st_dev, stored.st_ino) == (found.st_dev, found.st_ino);
-        let linked = nodes.iter().copied().find(|node| {
-            matches!(node, &&Node::File(blob) if blob.is_untouched(found) && self.checkout.store.blobs().stat(blob).is_some_and(is_same_inode))
+        let alike = nodes.iter().filter_map(|&node| match *node {
+            Node::File(blob) if blob.resembles(found) => Some((node, blob)),
+            _ => None,
         });
-        if linked.is_some() || nodes.is_empty() {
-            return Ok(linked);
+        let blobs = self.checkout.store.blobs();
+        let linked = alike.clone().find(|&(_, blob)| blobs.is_link_to(blob, found));
+        if linked.is_some() || alike.clone().next().is_none() {
+            return Ok(linked.map(|(node, _)| node));
         }
-        let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        let content =
-            Content::read(File::from(rustix::fs::openat(parent, name, flags, Mode::empty())?))?;
-        Ok(nodes
-            .into_iter()
-            .find(|node| matches!(node, Node::File(blob) if blob.content == content)))
-    }
-
-    fn needs_writable_copy(&self, found: &Stat) -> bool {
-        self.checkout.options.link_mode.is_writable()
-            && (found.st_mode & 0o200 == 0 || found.st_nlink > 1)
+        let content = Content::read(parent.read(name)?)?;
+        Ok(alike.clone().find(|(_, blob)| blob.content == content).map(|(node, _)| node))
     }
 
     fn reading(&self, path: &[u8]) -> String {
-        format!("read {}", self.dest.join(show(path)).display())
+        format!("read {}", self.target.dest.join(show(path)).display())
     }
 }
 
 enum Found {
     Nothing,
-    Directory(OwnedFd),
+    Directory(Dir),
     Other(Stat),
 }
 
 /// One system call when the guess is right.
-fn look(parent: &OwnedFd, name: &[u8], guess_directory: bool) -> rustix::io::Result<Found> {
-    if guess_directory && let Ok(directory) = walk::enter(parent, name) {
+fn look(parent: &Dir, name: &[u8], guess_directory: bool) -> io::Result<Found> {
+    if guess_directory && let Ok(directory) = parent.enter(name) {
         return Ok(Found::Directory(directory));
     }
-    match rustix::fs::statat(parent, name, AtFlags::SYMLINK_NOFOLLOW) {
-        Ok(found) if FileType::from_raw_mode(found.st_mode).is_dir() => {
-            walk::enter(parent, name).map(Found::Directory)
+    match parent.stat(name)? {
+        Some(found) if found.kind == FileKind::Directory => {
+            parent.enter(name).map(Found::Directory)
         }
-        Ok(found) => Ok(Found::Other(found)),
-        Err(Errno::NOENT) => Ok(Found::Nothing),
-        Err(errno) => Err(errno),
+        found => Ok(found.map_or(Found::Nothing, Found::Other)),
     }
 }

@@ -1,150 +1,136 @@
 //! Bringing a directory that exists to hold a tree, losing nothing of the user's.
 
-use std::os::fd::OwnedFd;
-use std::path::Path;
+use std::io::{self, ErrorKind as Cause};
 
 use rayon::prelude::*;
-use rustix::fs::AtFlags;
-use rustix::io::Errno;
 
-use super::fill::{Filler, check_distinct};
+use super::dating::Dating;
+use super::fill::Filler;
+use super::history::History;
+use super::records::Record;
 use super::staging::{STAGING, Staging};
-use super::survey::{Finding, Kind, survey};
-use super::{Checkout, Fault, walk};
-use crate::error::{Doing, Error, ErrorKind, Result};
-use crate::files;
-use crate::store::{Tree, show};
+use super::survey::{Finding, Kind};
+use super::walk::{self, Child};
+use super::{Checkout, Fault, Target, spelling};
+use crate::error::{Doing, Result};
+use crate::files::{self, Flush};
+use crate::os::Dir;
+use crate::store::{Node, Tree, show};
 use crate::text;
 
 impl Checkout<'_> {
-    /// `root` is `dest`, open and locked. `placed` are the trees that `cas` may have put there.
     pub(super) fn update(
         &self,
-        root: &OwnedFd,
-        dest: &Path,
+        target: &Target<'_>,
         tree: &Tree,
-        placed: &[Tree],
+        history: &History,
     ) -> Result<(), Fault> {
-        files::remove(&dest.join(STAGING))?;
-        let findings = survey(self, root, dest, tree, placed)?;
-        // A clone may hold just this tree, but its files are the user's.
-        let is_clone = placed.is_empty() && dest.join(".git").exists();
-        if findings.is_empty() && (!is_clone || self.options.force) {
-            self.records.write(dest, root, [tree]);
-            return Ok(());
-        }
-        self.refuse_losses(dest, tree, &findings)?;
-        if placed.is_empty() && !self.options.force {
-            refuse_occupied(root, dest)?;
-        }
+        files::remove(&target.dest.join(STAGING))?;
+        let (foreign, changes): (Vec<_>, Vec<_>) = (self.survey(target, tree, &history.placed)?)
+            .into_iter()
+            .partition(|finding| matches!(finding.kind, Kind::Foreign { .. }));
+        self.refuse_harm(target, tree, history, &changes)?;
 
+        let is_forced_clone = target.is_clone && (self.options.force || history.is_forced_clone);
+        let record = Record::new(target.dest, &target.root).forced_clone(is_forced_clone);
+        if !changes.is_empty() {
+            self.change(target, tree, history, &changes, record)?;
+        } else if !target.is_clone || is_forced_clone {
+            let flush = if history.is_recorded { Flush::Now } else { Flush::Later };
+            self.records.write(record.dated(None, history), [tree], flush)?;
+        }
+        let left = changes.iter().filter(|finding| finding.kind == Kind::ChangedAndDropped);
+        self.name_foreign(target, left.chain(&foreign));
+        Ok(())
+    }
+
+    fn change(
+        &self,
+        target: &Target<'_>,
+        tree: &Tree,
+        history: &History,
+        changes: &[Finding],
+        record: Record,
+    ) -> Result<(), Fault> {
         // All that can go wrong for want of a blob or of space does so before the first change.
-        let staging = Staging::create(dest.join(STAGING))?;
-        let filler = Filler::new(self, tree, dest);
-        let staged = |index: usize| index.to_string().into_bytes();
+        let staging = Staging::within(target.dest)?;
         let arrivals =
-            findings.par_iter().enumerate().filter(|(_, finding)| finding.kind.brings_something());
-        arrivals.try_for_each(|(index, finding)| {
-            filler.make_path(&staging.directory, &staged(index), &finding.path)
+            changes.iter().enumerate().filter(|(_, change)| change.kind.brings_something());
+        let arrivals: Vec<_> = arrivals.map(|(index, change)| (index, &change.path[..])).collect();
+        spelling::check_distinct(arrivals.iter().map(|&(_, path)| path), &staging.directory)?;
+        let dating = match arrivals.is_empty() {
+            true => Dating::default(),
+            false => Dating::choose(self, tree, history, changes),
+        };
+        let filler = Filler::new(self, tree, target.dest, &dating, &staging);
+        let staged = |index: usize| index.to_string().into_bytes();
+        arrivals.into_par_iter().try_for_each(|(index, path)| {
+            let (node, beneath) = (tree.get(path).unwrap_or(&Node::Directory), tree.beneath(path));
+            filler.make(&staging.directory, Child { name: &staged(index), path, node, beneath })
         })?;
         self.cancel.check()?;
 
         // While it runs, a file may be of any of these trees, and a rerun must know them all.
-        self.records.write(dest, root, placed.iter().chain([tree]));
-        for (index, finding) in findings.iter().enumerate() {
-            let applied = apply(root, finding, &staging.directory, &staged(index));
-            if applied == Err(Errno::EXIST) {
-                check_distinct(tree, &finding.path)?;
-            }
-            applied.doing(|| format!("update {}", dest.join(show(&finding.path)).display()))?;
+        let record = record.dated(dating.date, history);
+        self.records.write(record.clone(), history.placed.iter().chain([tree]), Flush::Now)?;
+        for (index, change) in changes.iter().enumerate() {
+            apply(&target.root, change, &staging.directory, &staged(index))
+                .doing(|| format!("update {}", target.dest.join(show(&change.path)).display()))?;
         }
-        self.records.write(dest, root, [tree]);
-        Ok(())
+        // The record may not forget the earlier trees before the disk has.
+        drop(staging);
+        target.root.sync();
+        Ok(self.records.write(record, [tree], Flush::Now)?)
     }
 
-    fn refuse_losses(&self, dest: &Path, tree: &Tree, findings: &[Finding]) -> Result<()> {
-        let at_risk = |finding: &&Finding| match finding.kind {
-            Kind::InTheWay { .. } | Kind::ChangedAndDropped => !self.options.force,
-            Kind::Stranded => true,
-            _ => false,
+    fn name_foreign<'a>(&self, target: &Target<'_>, found: impl Iterator<Item = &'a Finding>) {
+        let name = |finding: &Finding| match finding.kind {
+            Kind::Foreign { is_directory: true } => show(&finding.path) + "/",
+            _ => show(&finding.path),
         };
-        let at_risk: Vec<_> = findings.iter().filter(at_risk).collect();
-        if at_risk.is_empty() {
-            return Ok(());
+        let names: Vec<_> = found.map(name).collect();
+        if !names.is_empty() {
+            let (dest, names) = (target.dest.display(), text::list_in_line(names));
+            self.events.warn(format_args!("{dest} keeps what cas did not place there: {names}"));
         }
-        let lines = at_risk
-            .iter()
-            .map(|finding| format!("{} ({})", show(&finding.path), finding.kind.describe()));
-        let help = match at_risk.iter().any(|finding| finding.kind == Kind::Stranded) {
-            true => "move them away; not even --force deletes what cas did not place",
-            false if tree.entries().is_empty() => {
-                "move them away, or pass --force to leave them and remove the rest"
-            }
-            false => "move them away, or pass --force to overwrite them",
-        };
-        let message = format!(
-            "{} holds files of yours that would be lost:{}",
-            dest.display(),
-            text::list(lines)
-        );
-        Err(ErrorKind::Conflict.error(message).with_help(help))
     }
 }
 
 impl Kind {
-    fn brings_something(self) -> bool {
+    fn brings_something(&self) -> bool {
         matches!(self, Self::Missing | Self::Outdated | Self::InTheWay { .. })
     }
-
-    fn describe(self) -> &'static str {
-        match self {
-            Self::InTheWay { changed: true } | Self::ChangedAndDropped => "changed",
-            Self::Stranded => "in a directory that becomes a file",
-            _ => "not placed by cas",
-        }
-    }
-}
-
-fn refuse_occupied(root: &OwnedFd, dest: &Path) -> Result<(), Error> {
-    let mut names = walk::list(root).doing(|| format!("read {}", dest.display()))?;
-    if names.is_empty() {
-        return Ok(());
-    }
-    names.sort();
-    let names = text::list(names.iter().map(|name| show(name)));
-    Err(ErrorKind::Conflict
-        .error(format!("{} is not empty, and cas did not fill it:{names}", dest.display()))
-        .with_help(
-            "choose another directory, or pass --force to add the source's files to this one",
-        ))
 }
 
 /// Acts on one finding. Files are replaced by rename, never written: they may be the store's own.
-fn apply(
-    root: &OwnedFd,
-    finding: &Finding,
-    staging: &OwnedFd,
-    staged: &[u8],
-) -> rustix::io::Result<()> {
-    let mut names = finding.path.split(|&byte| byte == b'/');
-    let name = names.next_back().unwrap_or_default();
-    let parent = names.try_fold(walk::enter(root, b".")?, walk::enter)?;
-    let unlink = || rustix::fs::unlinkat(&parent, name, AtFlags::empty());
-    let rename = || rustix::fs::renameat(staging, staged, &parent, name);
-    match finding.kind {
-        Kind::Missing if rustix::fs::statat(&parent, name, AtFlags::SYMLINK_NOFOLLOW).is_ok() => {
-            Err(Errno::EXIST)
-        }
+fn apply(root: &Dir, finding: &Finding, staging: &Dir, staged: &[u8]) -> io::Result<()> {
+    let (path, name) = walk::split(&finding.path);
+    let mut names = path.split(|&byte| byte == b'/').filter(|name| !name.is_empty());
+    let inner = names.try_fold(None, |at: Option<Dir>, name| {
+        at.as_ref().unwrap_or(root).enter(name).map(Some)
+    })?;
+    let parent = inner.as_ref().unwrap_or(root);
+    let rename = || staging.rename(staged, parent, name);
+    match &finding.kind {
+        Kind::Missing if parent.stat(name)?.is_some() => Err(Cause::AlreadyExists.into()),
         Kind::Missing | Kind::Outdated | Kind::InTheWay { .. } => match rename() {
             // A directory cannot be renamed over a file.
-            Err(Errno::NOTDIR) => unlink().and_then(|()| rename()),
+            Err(cause) if cause.kind() == Cause::NotADirectory => {
+                parent.remove_file(name).and_then(|()| rename())
+            }
             renamed => renamed,
         },
-        Kind::Dropped => unlink(),
-        Kind::DroppedDirectory => match rustix::fs::unlinkat(&parent, name, AtFlags::REMOVEDIR) {
-            Err(Errno::NOTEMPTY | Errno::EXIST) => Ok(()),
+        Kind::Dropped => parent.remove_file(name),
+        Kind::DroppedDirectory => match parent.remove_empty_dir(name) {
+            Err(cause)
+                if matches!(cause.kind(), Cause::DirectoryNotEmpty | Cause::AlreadyExists) =>
+            {
+                Ok(())
+            }
             removed => removed,
         },
-        Kind::ChangedAndDropped | Kind::Stranded => Ok(()),
+        // Where the filesystem will not, either spelling still finds the file.
+        Kind::Respelled { from } => parent.rename(from, parent, name).or(Ok(())),
+        Kind::ChangedAndDropped | Kind::Stranded | Kind::Foreign { .. } => Ok(()),
     }
 }

@@ -1,47 +1,51 @@
-//! Seeing a flat, sorted list of paths as directories, and opening those on disk.
+//! Seeing a flat, sorted list of paths as directories.
 
-use std::os::fd::{AsFd, OwnedFd};
+use crate::store::{Entry, Node};
 
-use rustix::fs::{Mode, OFlags};
-
-use crate::store::{Entry, TreePath};
-
-/// Anything that is sorted by a path.
-pub(super) trait HasPath {
-    fn path(&self) -> &TreePath;
+/// One name in a directory of a tree.
+#[derive(Clone, Copy)]
+pub(super) struct Child<'a> {
+    pub(super) name: &'a [u8],
+    pub(super) path: &'a [u8],
+    /// A directory with something in it is a [`Node::Directory`] too.
+    pub(super) node: &'a Node,
+    pub(super) beneath: &'a [Entry],
 }
 
-impl HasPath for Entry {
-    fn path(&self) -> &TreePath {
-        &self.path
+impl<'a> Child<'a> {
+    /// The root of a tree with these entries.
+    pub(super) fn root(beneath: &'a [Entry]) -> Self {
+        Self { name: b"", path: b"", node: &Node::Directory, beneath }
+    }
+
+    pub(super) fn is_directory(&self) -> bool {
+        *self.node == Node::Directory
+    }
+
+    pub(super) fn children(&self) -> impl Iterator<Item = Child<'a>> + use<'a> {
+        children(self.beneath, self.path)
     }
 }
 
-/// One name in a directory.
-pub(super) struct Child<'a, T> {
-    pub(super) name: &'a [u8],
-    pub(super) path: &'a [u8],
-    /// The item with just this path.
-    pub(super) own: Option<&'a T>,
-    pub(super) beneath: &'a [T],
-}
-
-/// Splits the items beneath a directory by the name that starts at `offset` in their paths.
-pub(super) fn children<T: HasPath>(
-    mut items: &[T],
-    offset: usize,
-) -> impl Iterator<Item = Child<'_, T>> {
+/// Splits the entries beneath a directory by their next name.
+pub(super) fn children<'a>(
+    mut entries: &'a [Entry],
+    directory: &[u8],
+) -> impl Iterator<Item = Child<'a>> + use<'a> {
+    let offset = offset_in(directory);
     std::iter::from_fn(move || {
-        let first = items.first()?;
-        let whole = first.path().as_bytes();
+        let (first, rest) = entries.split_first()?;
+        let whole = first.path.as_bytes();
         let name = whole[offset..].split(|&byte| byte == b'/').next()?;
         let path = &whole[..offset + name.len()];
-        let own = (path == whole).then_some(first);
-        let rest = &items[usize::from(own.is_some())..];
+        if path == whole {
+            entries = rest;
+            return Some(Child { name, path, node: &first.node, beneath: &[] });
+        }
         let beneath;
-        (beneath, items) =
-            rest.split_at(rest.iter().take_while(|item| item.path().is_beneath(path)).count());
-        Some(Child { name, path, own, beneath })
+        (beneath, entries) =
+            entries.split_at(entries.partition_point(|it| it.path.is_beneath(path)));
+        Some(Child { name, path, node: &Node::Directory, beneath })
     })
 }
 
@@ -54,15 +58,8 @@ pub(super) fn join(directory: &[u8], name: &[u8]) -> Vec<u8> {
     if directory.is_empty() { name.to_vec() } else { [directory, b"/", name].concat() }
 }
 
-/// Opens a directory by one name, which may not be a symlink.
-pub(super) fn enter(parent: impl AsFd, name: &[u8]) -> rustix::io::Result<OwnedFd> {
-    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    rustix::fs::openat(parent, name, flags, Mode::empty())
-}
-
-/// The names in an open directory.
-pub(super) fn list(directory: impl AsFd) -> rustix::io::Result<Vec<Vec<u8>>> {
-    let names = rustix::fs::Dir::read_from(directory)?
-        .map(|entry| Ok(entry?.file_name().to_bytes().to_vec()));
-    names.filter(|name| !matches!(name.as_deref(), Ok(b"." | b".."))).collect()
+/// A path's directory, and its last name.
+pub(super) fn split(path: &[u8]) -> (&[u8], &[u8]) {
+    let directory = &path[..path.iter().rposition(|&byte| byte == b'/').unwrap_or(0)];
+    (directory, &path[offset_in(directory)..])
 }

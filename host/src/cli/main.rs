@@ -4,13 +4,13 @@ mod args;
 mod console;
 mod exit;
 mod plugin;
+mod process;
 mod progress;
 mod project;
 mod store;
 
 use cas::SyncOptions;
 use clap::CommandFactory;
-use tokio::signal::unix::{SignalKind, signal};
 
 use self::args::{Cli, Command};
 use self::console::Console;
@@ -19,26 +19,7 @@ use self::exit::Exit;
 fn main() -> Exit {
     let cli = Cli::read().unwrap_or_else(|error| exit::usage(error));
     let console = Console::new(cli.output);
-    // Getters and checkouts have threads of their own. Dropping the runtime waits for those, so
-    // an interrupted command cleans up before the process ends.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let outcome = runtime
-        .map_err(Into::into)
-        .and_then(|runtime| runtime.block_on(interruptible(run(cli, &console))));
-    outcome.unwrap_or_else(|error| console.fail(&error))
-}
-
-async fn interruptible(work: impl Future<Output = anyhow::Result<Exit>>) -> anyhow::Result<Exit> {
-    let mut hangup = signal(SignalKind::hangup())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    tokio::select! {
-        biased;
-        _ = hangup.recv() => Ok(Exit::HungUp),
-        _ = interrupt.recv() => Ok(Exit::Interrupted),
-        _ = terminate.recv() => Ok(Exit::Terminated),
-        outcome = work => outcome,
-    }
+    process::run(run(cli, &console)).unwrap_or_else(|error| console.fail(&error))
 }
 
 async fn run(cli: Cli, console: &Console) -> anyhow::Result<Exit> {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::manifest::check_word;
 use super::{Getter, GetterInfo};
 use crate::error::{ErrorKind, Result};
+use crate::files::Flush;
 use crate::policy::Limits;
 use crate::store::Digest;
 use crate::{dirs, files};
@@ -51,10 +52,11 @@ impl Added {
 
     pub(super) fn add(&self, info: &GetterInfo, wasm: &[u8]) -> Result<()> {
         let (digest, earlier) = (Digest::of(wasm), self.digest_of(&info.name)?);
-        files::publish(&self.wasm_path(digest)?, wasm)?;
+        files::publish(&self.wasm_path(digest)?, wasm, Flush::Now)?;
         files::publish_json(
             &self.record_path(&info.name)?,
             &Record { format: FORMAT, info: info.clone() },
+            Flush::Now,
         )?;
         earlier
             .filter(|&earlier| earlier != digest)

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::manifest::check_word;
 use crate::error::{ErrorKind, Result};
-use crate::files;
+use crate::files::{self, Flush};
 
 macro_rules! sdk {
     ($($file:literal),+) => {
@@ -59,7 +59,8 @@ pub fn new_getter(directory: impl AsRef<Path>) -> Result<()> {
         ("RUST_VERSION", env!("CARGO_PKG_RUST_VERSION")),
         ("LICENSE", env!("CARGO_PKG_LICENSE")),
     ];
-    let write = |path, text: &str| files::publish(&directory.join(path), text.as_bytes());
+    let write =
+        |path, text: &str| files::publish(&directory.join(path), text.as_bytes(), Flush::Now);
     SDK.iter().try_for_each(|(path, text)| write(path, text))?;
     OWN.iter().try_for_each(|(path, text)| {
         let fill =

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::name::TargetName;
 use crate::error::{Error, ErrorKind, Result};
+use crate::files::Flush;
 use crate::resolve::Pin;
 use crate::source::Source;
 use crate::store::{Digest, Hop};
@@ -28,7 +29,7 @@ pub(super) struct LockFile {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub(super) struct Locked {
-    source: String,
+    pub(super) source: String,
     /// Present when `source` hides part of its query, so that a change to that part is noticed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     source_digest: Option<Digest>,
@@ -69,7 +70,7 @@ impl LockFile {
 
     pub(super) fn write(&self, path: &Path) -> Result<()> {
         let body = toml::to_string(self).expect("it has only strings and tables");
-        files::publish(path, format!("{HEADER}{body}").as_bytes())
+        files::publish(&files::canonical(path), format!("{HEADER}{body}").as_bytes(), Flush::Now)
     }
 }
 

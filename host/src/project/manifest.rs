@@ -95,9 +95,12 @@ impl Manifest {
 
         for (name, target) in &targets {
             let path = target.source.local_path().map(|path| files::canonical(&path));
-            if let Some((_, outer)) =
-                path.and_then(|path| places.iter().find(|(place, _)| path.starts_with(place)))
-            {
+            // No two places overlap, so only the last that is not after the path can contain it.
+            let outer = path.and_then(|path| {
+                let before = &places[..places.partition_point(|(place, _)| *place <= path)];
+                before.last().filter(|(place, _)| path.starts_with(place))
+            });
+            if let Some((_, outer)) = outer {
                 let error = ErrorKind::Invalid
                     .error(format!("the target `{outer}` contains the source of `{name}`"));
                 return Err(file.at(

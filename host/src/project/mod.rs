@@ -9,6 +9,7 @@ mod status;
 mod sync;
 mod syncing;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use self::lock::LockFile;
@@ -58,6 +59,20 @@ impl Project {
     /// The targets, in order of name.
     pub fn targets(&self) -> impl Iterator<Item = &Path> {
         self.manifest.targets.keys().map(AsRef::as_ref)
+    }
+
+    /// The targets by where they really are.
+    fn places(&self) -> BTreeMap<PathBuf, &TargetName> {
+        self.manifest
+            .targets
+            .keys()
+            .map(|name| (files::canonical(&self.root.join(name)), name))
+            .collect()
+    }
+
+    fn local_sources(&self) -> impl Iterator<Item = PathBuf> {
+        let paths = self.manifest.targets.values().filter_map(|target| target.source.local_path());
+        paths.map(|path| files::canonical(&path))
     }
 
     fn lock_path(&self) -> PathBuf {

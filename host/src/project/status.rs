@@ -2,18 +2,16 @@
 
 use std::path::PathBuf;
 
-use futures::TryStreamExt;
-use futures::stream::FuturesOrdered;
 use serde::Serialize;
 
 use super::Project;
 use super::lock::LockFile;
 use super::name::TargetName;
-use crate::Cas;
 use crate::checkout::CheckoutOptions;
 use crate::error::Result;
 use crate::resolve::{Freshness, Run};
 use crate::store::Digest;
+use crate::{Cas, task};
 
 /// A target that is not as the lock file has it.
 #[derive(Clone, Debug, Serialize)]
@@ -49,11 +47,11 @@ impl Cas {
     pub async fn status(&self, project: &Project) -> Result<Vec<TargetStatus>> {
         let lock = LockFile::read(&project.lock_path())?;
         let run = Run::start(self, Freshness::Offline).await?;
-        let checks = project.manifest.targets.iter().map(|(name, target)| {
+        let checks = task::for_all(&project.manifest.targets, |(name, target)| {
             let pin = lock.targets.get(name).and_then(|locked| locked.pin_for(&target.source));
             check(&run, project, name, pin.map(|pin| pin.tree))
         });
-        let checked: Vec<_> = checks.collect::<FuturesOrdered<_>>().try_collect().await?;
+        let checked: Vec<_> = checks.await.into_iter().collect::<Result<_>>()?;
         let dropped = project
             .dropped(self, &lock)
             .into_iter()

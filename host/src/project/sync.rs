@@ -3,17 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use futures::StreamExt;
-use futures::stream::FuturesOrdered;
-
 use super::lock::LockFile;
 use super::name::TargetName;
-use super::syncing::Syncing;
+use super::syncing::{Outcome, Syncing};
 use super::{LOCK_FILE, MANIFEST_FILE, Project};
 use crate::checkout::CheckoutOptions;
 use crate::error::{Error, ErrorKind, Result};
+use crate::os::{Access, Lock, Wait};
 use crate::resolve::{Freshness, Placed, Run};
-use crate::store::{Access, Lock};
 use crate::{Cas, text};
 
 /// How a project is synced.
@@ -110,53 +107,26 @@ impl Cas {
         renewed: &BTreeSet<TargetName>,
         options: SyncOptions,
     ) -> Result<SyncReport> {
-        let on_wait = || self.0.events.waiting("another process that is syncing this project");
+        let mut wait =
+            Wait::new(|| self.0.events.waiting("another process that is syncing this project"));
         // Some network filesystems cannot lock a directory. The lock file is still replaced whole.
-        let _turn = Lock::acquire(&project.root, Access::Exclusive, on_wait).await.ok();
+        let _turn =
+            Lock::open(&project.root, Access::Exclusive)?.take(Access::Exclusive, &mut wait).await;
         let before = LockFile::read(&project.lock_path())?;
         if options.locked {
             project.check_locked(&before)?;
         }
         let freshness = if renewed.is_empty() { Freshness::Normal } else { Freshness::Refresh };
-        let run = project.start(self, freshness).await?;
-        let sync = Syncing {
-            run,
-            project,
-            before: &before,
-            checkout: options.checkout,
-            locked: options.locked,
+        let dropped = project.dropped(self, &before);
+        let run = project.start(self, freshness, &dropped).await?;
+        let remember = |dropped: &[TargetName]| {
+            let names = project.manifest.targets.keys().chain(dropped).map(ToString::to_string);
+            self.0.records.set_project_targets(&project.root, &Vec::from_iter(names));
         };
-
-        let (mut after, mut report) = (before.clone(), SyncReport::default());
-        let mut synced: Vec<_> = project.manifest.targets.keys().map(ToString::to_string).collect();
-        // First, since a new target may lie where a dropped one did.
-        for name in project.dropped(self, &before) {
-            match sync.remove(&name).await {
-                Ok(was_there) => {
-                    after.targets.remove(&name);
-                    report.removed.extend(was_there.then(|| name.as_ref().into()));
-                }
-                Err(error) => {
-                    synced.push(name.to_string());
-                    report.failed.push(Failed { dest: name.as_ref().into(), error });
-                }
-            }
-        }
-        self.0.records.set_project_targets(&project.root, &synced);
-
-        let targets = &project.manifest.targets;
-        let places =
-            targets.iter().map(|(name, target)| sync.place(name, target, renewed.contains(name)));
-        let results: Vec<_> = places.collect::<FuturesOrdered<_>>().collect().await;
-        for (name, result) in targets.keys().zip(results) {
-            match result {
-                Ok((placed, locked)) => {
-                    after.targets.insert(name.clone(), locked);
-                    report.placed.push(placed);
-                }
-                Err(error) => report.failed.push(Failed { dest: name.as_ref().into(), error }),
-            }
-        }
+        remember(&dropped);
+        let sync = Syncing::new(run, project, &before, renewed, options.checkout, options.locked);
+        let Outcome { lock: after, report, kept } = sync.all(dropped).await;
+        remember(&kept);
         if !options.locked && after != before {
             after.write(&project.lock_path())?;
         }
@@ -165,11 +135,12 @@ impl Cas {
 }
 
 impl Project {
-    async fn start(&self, cas: &Cas, freshness: Freshness) -> Result<Run> {
+    async fn start(&self, cas: &Cas, freshness: Freshness, dropped: &[TargetName]) -> Result<Run> {
         let mut run = Run::start(cas, freshness).await?;
-        let targets = self.manifest.targets.keys().map(|name| name.locate(&self.root));
+        let targets =
+            self.manifest.targets.keys().chain(dropped).flat_map(|name| name.locate(&self.root));
         // A source that held the lock file would change whenever it was locked.
-        run.targets = targets.chain([Ok(self.lock_path())]).collect::<Result<_>>()?;
+        run.targets = targets.chain([self.lock_path()]).collect();
         run.base = self.root.clone();
         self.load_getters(&mut run).await?;
         Ok(run)

@@ -1,9 +1,6 @@
 //! Local directories. Their files are copied into the store, never linked or changed.
 
 use std::collections::HashSet;
-use std::ffi::OsStr;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use walkdir::{DirEntry, WalkDir};
@@ -12,11 +9,11 @@ use super::{Job, Resolved, Run};
 use crate::checkout;
 use crate::error::{ErrorKind, Result};
 use crate::event::Events;
-use crate::files;
 use crate::policy::Limits;
 use crate::source::Subdir;
 use crate::store::{Content, Digest, Entry, Intake, Node, Tree, TreePath, is_dot_git};
 use crate::task::{self, Cancel};
+use crate::{files, os};
 
 /// What stands for the getter's name in results.
 pub(super) const NAME: &str = "directory";
@@ -37,9 +34,11 @@ impl Run {
             .collect();
         let (limits, events) = (self.cas.0.limits, self.cas.0.events.clone());
         let directory = Directory { root, left_out, limits, events };
-        let (intake, subdir) = (Intake::new(&self.store, limits), job.source.subdir().cloned());
-        let (tree, is_new) =
-            task::blocking(move |cancel| directory.read(subdir, intake, cancel)).await?;
+        let (store, subdir) = (self.store.clone(), job.source.subdir().cloned());
+        let read = task::blocking(move |cancel| {
+            directory.read(subdir, Intake::new(&store, limits), cancel)
+        });
+        let (tree, is_new) = read.await?;
         Ok(Resolved {
             tree,
             subdirs: Vec::new(),
@@ -75,9 +74,8 @@ impl Directory {
                 if !needed.contains(blob) {
                     continue;
                 }
-                let file =
-                    fs_err::File::open(self.root.join(OsStr::from_bytes(entry.path.as_bytes())))?;
-                blob.executable = file.metadata()?.permissions().mode() & 0o100 != 0;
+                let file = fs_err::File::open(self.root.join(os::path_of(entry.path.as_bytes())))?;
+                blob.executable = os::stat(file.path())?.mode.is_executable();
                 blob.content = intake.put_from(file)?;
             }
             intake.add(entry)?;
@@ -88,7 +86,7 @@ impl Directory {
     /// The directory as a tree in which each file's path stands in for its content.
     fn outline(&self, cancel: &Cancel) -> Result<Tree> {
         let is_content = |entry: &DirEntry| {
-            let name = entry.file_name().as_bytes();
+            let name = entry.file_name().as_encoded_bytes();
             !is_dot_git(name)
                 && !name.starts_with(checkout::STAGING.as_bytes())
                 && !self.left_out.contains(entry.path())
@@ -103,13 +101,15 @@ impl Directory {
                 .map_err(|cause| ErrorKind::Io.error(cause).with_help("check its permissions"))?;
             let path = entry.path().strip_prefix(&self.root).expect("the walk starts there");
             let (path, kind) =
-                (TreePath::new(path.as_os_str().as_bytes().to_vec())?, entry.file_type());
+                (TreePath::new(path.as_os_str().as_encoded_bytes().to_vec())?, entry.file_type());
             let node = if kind.is_dir() && leads_to_left_out.contains(entry.path()) {
                 continue;
             } else if kind.is_dir() {
                 Node::Directory
             } else if kind.is_symlink() {
-                Node::Symlink(fs_err::read_link(entry.path())?.into_os_string().into_vec().into())
+                Node::Symlink(
+                    fs_err::read_link(entry.path())?.into_os_string().into_encoded_bytes().into(),
+                )
             } else if kind.is_file() {
                 Node::File(Content { digest: Digest::of(path.as_bytes()), size: 1 }.plain())
             } else {

@@ -5,9 +5,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::SystemTime;
 
 use super::admit::{Authority, Ticket};
+use super::checkpoint::Checkpoint;
 use super::probe::{self, Lead};
 use super::shared::Flights;
-use super::state::{RemoteLocks, StateDir};
+use super::state::{Patience, RemoteLocks, StateDir};
 use super::{Freshness, Resolved, Run};
 use crate::error::{ErrorKind, Result};
 use crate::event::{Event, Events};
@@ -126,6 +127,7 @@ impl Run {
             verify,
             offline,
             since: self.started,
+            patience: self.patience.clone(),
         };
         self.cas.0.fetches.flights.join(id, fetch.run()).await
     }
@@ -192,21 +194,23 @@ struct Fetch {
     offline: bool,
     /// When the request was made.
     since: SystemTime,
+    patience: Patience,
 }
 
 impl Fetch {
     async fn run(self) -> Result<(Found, bool)> {
         let Self { ticket, store, .. } = &self;
         let fetches = &ticket.cas.0.fetches;
-        let state =
-            Arc::new(StateDir::acquire(&fetches.locks, store, ticket).await.map_err(|error| {
-                match self.offline {
+        let state = Arc::new(
+            StateDir::acquire(&fetches.locks, &self.patience, store, ticket).await.map_err(
+                |error| match self.offline {
                     true => ErrorKind::Offline
                         .error("the store lacks it")
                         .with_help("run this once without --offline"),
                     false => error,
-                }
-            })?);
+                },
+            )?,
+        );
         if let Some(found) = self.look_again().await? {
             return Ok((found, false));
         }
@@ -251,7 +255,7 @@ impl Fetch {
         let fresh = Arc::new(StateDir::temporary(&self.store)?);
         let fetched = self.call(&fresh, id).await.map_err(|failure| match failure.blame {
             // WASI tells a getter that a write failed, and not why.
-            Blame::State => self.store.check_space().err().unwrap_or(failure.error),
+            Blame::State => files::check_space(self.store.root()).err().unwrap_or(failure.error),
             _ => failure.error,
         })?;
         if blame == Blame::State {
@@ -262,11 +266,18 @@ impl Fetch {
 
     async fn call(&self, state: &Arc<StateDir>, id: u64) -> Result<Fetched, Failure> {
         let call = self.ticket.call(self.lead.revision(), Some(id));
+        let (kept, store) = (state.clone(), self.store.clone());
+        let before = task::blocking(move |_| Checkpoint::take(kept.path(), &store)).await;
         let fetched = self.ticket.component.fetch(call, &self.store, StateDir::lease(state)).await;
-        if fetched.as_ref().is_err_and(|failure| failure.blame == Blame::Content) {
-            files::remove(state.path())?;
-        }
-        fetched
+        let Err(Failure { error, blame: blame @ (Blame::Content | Blame::StateSize) }) = fetched
+        else {
+            return fetched;
+        };
+        // An empty directory may do where earlier calls have filled this one.
+        let blame = if before.is_some() { blame } else { Blame::Content };
+        before
+            .map_or_else(|| files::remove(state.path()), |before| before.restore(state.path()))?;
+        Err(Failure { error, blame })
     }
 
     /// Files a listing under the revision that the getter really got.

@@ -2,6 +2,7 @@
 
 mod admit;
 mod check;
+mod checkpoint;
 mod directory;
 mod fetch;
 mod job;

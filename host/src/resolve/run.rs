@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use tokio::sync::Semaphore;
@@ -10,12 +11,15 @@ use super::Resolved;
 use super::probe::ProbeId;
 use super::remote::Visit;
 use super::shared::Memo;
+use super::state::Patience;
 use super::target::{Chosen, ChosenId, ResolvedId};
 use crate::Cas;
+use crate::checkout::Batch;
 use crate::error::Result;
 use crate::getters::Catalog;
+use crate::os::Access;
 use crate::sandbox::Answer;
-use crate::store::{Access, Store};
+use crate::store::Store;
 
 /// How far a run trusts what is on record.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,6 +44,8 @@ pub(crate) struct Run {
     /// False if the store alone must answer.
     pub(crate) may_fetch: bool,
     pub(super) visit: Visit,
+    pub(super) patience: Patience,
+    pub(super) batch: Arc<Batch>,
     pub(super) freshness: Freshness,
     pub(super) started: SystemTime,
     pub(super) answers: Memo<ProbeId, Result<Answer>>,
@@ -67,6 +73,8 @@ impl Run {
             targets: HashSet::new(),
             may_fetch: true,
             visit: Visit::default(),
+            patience: Patience::default(),
+            batch: Arc::default(),
             freshness,
             started: SystemTime::now(),
             answers: Memo::default(),

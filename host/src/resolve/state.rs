@@ -3,18 +3,25 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
 
 use tempfile::TempDir;
 use tokio::sync::{Mutex as Turns, OwnedMutexGuard};
+use tokio_util::sync::CancellationToken;
 
 use super::admit::Ticket;
 use crate::error::{Doing, Result};
 use crate::files;
-use crate::store::{self, Access, Area, Digest, Lock, Store};
+use crate::os::{Access, Lock, Wait};
+use crate::store::{self, Area, Digest, Store};
 
 /// Fetches in one process queue here, so that only another process can use up the lock's time-out.
 #[derive(Default)]
 pub(super) struct RemoteLocks(Mutex<HashMap<Digest, Weak<Turns<()>>>>);
+
+/// A command waits out the time-out once, and after that takes only the locks that are free.
+#[derive(Clone, Default)]
+pub(super) struct Patience(CancellationToken);
 
 pub(super) enum StateDir {
     Kept { path: PathBuf, _lock: Lock, _turn: OwnedMutexGuard<()> },
@@ -34,27 +41,40 @@ impl RemoteLocks {
     }
 }
 
+impl Patience {
+    async fn runs_out(&self, timeout: Duration) {
+        let _ = tokio::time::timeout(timeout, self.0.cancelled()).await;
+        self.0.cancel();
+    }
+}
+
 impl StateDir {
     /// Takes the remote's lock. If that takes too long, warns and does without.
     pub(super) async fn acquire(
         locks: &RemoteLocks,
+        patience: &Patience,
         store: &Store,
         ticket: &Ticket,
     ) -> Result<Self> {
         let (events, timeout) = (&ticket.cas.0.events, ticket.cas.0.settings.lock_timeout);
         let (turn, location) = (locks.turn(ticket.remote).await, ticket.source.location());
-        let on_wait =
-            || events.waiting(format_args!("another process that is fetching {location}"));
+        let mut wait = Wait::new(|| {
+            events.waiting(format_args!("another process that is fetching {location}"))
+        });
         let lock_file = store.path(Area::Locks, ticket.remote);
-        let Ok(lock) =
-            tokio::time::timeout(timeout, Lock::acquire(&lock_file, Access::Exclusive, on_wait))
-                .await
-        else {
-            let timeout = humantime::format_duration(timeout);
-            events.warn(format_args!("{location} is still locked after {timeout} (--lock-timeout); fetching in a temporary directory"));
-            return Self::temporary(store);
+        let take = async {
+            Lock::open(&lock_file, Access::Exclusive)?.take(Access::Exclusive, &mut wait).await
         };
-        let lock = lock.map_err(|error| {
+        let lock = tokio::select! {
+            biased;
+            lock = take => lock,
+            () = patience.runs_out(timeout) => {
+                let timeout = humantime::format_duration(timeout);
+                events.warn(format_args!("{location} is still locked after {timeout} (--lock-timeout); fetching in a temporary directory"));
+                return Self::temporary(store);
+            }
+        };
+        let lock = lock.doing(|| format!("lock {}", lock_file.display())).map_err(|error| {
             error.with_help("a source that the store lacks needs a writable store; see --store")
         })?;
         let path = store.state(ticket.getter.state_area(), ticket.remote);
@@ -67,11 +87,7 @@ impl StateDir {
     }
 
     pub(super) fn temporary(store: &Store) -> Result<Self> {
-        let scratch = store.scratch();
-        fs_err::create_dir_all(&scratch)?;
-        TempDir::new_in(&scratch)
-            .map(Self::Temporary)
-            .doing(|| format!("write to {}", scratch.display()))
+        store.scratch_dir().map(Self::Temporary)
     }
 
     pub(super) fn path(&self) -> &Path {

@@ -111,6 +111,11 @@ impl Run {
             .with_help("run `cas store verify --repair`"))
     }
 
+    /// Makes sure that the store has all that a target needs, without placing it.
+    pub(crate) async fn prefetch(&self, wanted: Wanted<'_>) -> Result<()> {
+        self.choose(&wanted, 1).await.map(drop)
+    }
+
     /// Brings back the listing of a tree that a target held, if it is neither on record nor stored.
     pub(crate) async fn recover(&self, wanted: Wanted<'_>, tree: Digest) -> Result<()> {
         if self.checkout(wanted.options, move |checkout| checkout.listing(tree).is_none()).await {
@@ -126,12 +131,13 @@ impl Run {
         work: impl FnOnce(&Checkout<'_>) -> T + Send + 'static,
     ) -> T {
         let _permit = self.placing.acquire().await;
-        let (cas, store) = (self.cas.clone(), self.store.clone());
+        let (cas, store, batch) = (self.cas.clone(), self.store.clone(), self.batch.clone());
         task::blocking(move |cancel| {
             let _span = tracing::info_span!("checkout").entered();
             work(&Checkout {
                 store: &store,
                 records: &cas.0.records,
+                batch: &batch,
                 options,
                 events: &cas.0.events,
                 cancel,

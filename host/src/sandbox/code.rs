@@ -5,18 +5,16 @@
 
 #![allow(unsafe_code)]
 
-use std::fs::DirBuilder;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use wasmtime::component::Component;
 
 use super::engine::ENGINE;
 use crate::error::{ErrorKind, Result};
+use crate::files::{self, Flush};
 use crate::store::Digest;
-use crate::{dirs, files};
+use crate::{dirs, os};
 
 pub(super) fn load(wasm: &[u8]) -> Result<Component> {
     let cached = cache_path(wasm);
@@ -47,10 +45,7 @@ pub(super) fn load(wasm: &[u8]) -> Result<Component> {
 fn cache_path(wasm: &[u8]) -> Option<PathBuf> {
     let directory = dirs::cache()?.join("code");
     std::fs::create_dir_all(directory.parent()?).ok()?;
-    DirBuilder::new().recursive(true).mode(0o700).create(&directory).ok()?;
-    let found = directory.metadata().ok()?;
-    let is_private =
-        found.uid() == rustix::process::geteuid().as_raw() && found.mode() & 0o077 == 0;
+    let is_private = os::make_private_dir(&files::canonical(&directory));
 
     let mut engine = DefaultHasher::new();
     ENGINE.precompile_compatibility_hash().hash(&mut engine);
@@ -59,10 +54,7 @@ fn cache_path(wasm: &[u8]) -> Option<PathBuf> {
 }
 
 /// Synced before it is named, since nothing could tell torn code from whole.
-fn save(component: &Component, path: &Path) -> io::Result<()> {
-    let mut file = files::draft(path)?;
-    file.write_all(&component.serialize().map_err(io::Error::other)?)?;
-    file.as_file().sync_all()?;
-    file.persist(path)?;
-    Ok(())
+fn save(component: &Component, path: &Path) -> Result<()> {
+    let code = component.serialize().map_err(|cause| ErrorKind::Other.error(cause))?;
+    files::publish(path, &code, Flush::Now)
 }

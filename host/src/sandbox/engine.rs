@@ -17,9 +17,18 @@ const TICK: Duration = Duration::from_millis(20);
 
 pub(super) static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
     let mut config = super::config::config();
+    // Code must then check its own bounds, so even a built-in getter is compiled on first use.
+    if tight_address_space().is_some() {
+        config.memory_reservation(0).memory_reservation_for_growth(32 << 20).memory_guard_size(0);
+    }
     Engine::new(config.with_custom_code_memory(super::embedded::code_memory()))
         .expect("the settings are valid")
 });
+
+/// The process's limit, if it may be too low for many guests that reserve 4 GiB each.
+pub(super) fn tight_address_space() -> Option<u64> {
+    crate::os::address_space_limit().filter(|&limit| limit < 1 << 41)
+}
 
 /// All of WASI is linked, sockets too, since Python's runtime imports it all. Its use is denied.
 pub(super) static LINKER: LazyLock<Linker<State>> = LazyLock::new(|| {

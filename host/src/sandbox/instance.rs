@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use bytesize::ByteSize;
 use wasmtime::component::ResourceTable;
 use wasmtime::{ResourceLimiter, Store};
 use wasmtime_wasi::p2::pipe::MemoryOutputPipe;
@@ -10,7 +11,7 @@ use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use super::bindings::{GetterPlugin, GetterPluginPre, guest_text, types};
-use super::engine::{ENGINE, RUNTIME, Ticking};
+use super::engine::{ENGINE, RUNTIME, Ticking, tight_address_space};
 use super::http::Connections;
 use super::report::Reporter;
 use super::verdict::{Blame, Failure, Verdict};
@@ -98,6 +99,13 @@ fn crashed(trap: &wasmtime::Error, log: &str) -> Failure {
         log.lines().rfind(|line| !line.trim().is_empty() && !line.starts_with("note: "));
     let cause =
         guest_text(&last_words.map_or_else(|| trap.root_cause().to_string(), str::to_owned));
+    if let Some(limit) = tight_address_space().filter(|_| !trap.is::<wasmtime::Trap>()) {
+        let error = ErrorKind::Other.error(format!(
+            "the getter cannot run in {} of address space (ulimit -v): {cause}",
+            ByteSize(limit)
+        ));
+        return error.with_help("raise that limit, or lower --jobs").into();
+    }
     let error = ErrorKind::Other.error(format!("the getter crashed: {cause}"));
     Failure {
         error: error.with_help("this is a fault in the getter; -v shows its log"),
@@ -133,7 +141,7 @@ impl Watch {
     fn check(&self) -> Result<(), Failure> {
         if let Err(error) = self.state_dir.as_deref().map_or(Ok(()), |path| self.check_state(path))
         {
-            self.verdict.fail(error);
+            self.verdict.state_too_large(error);
         }
         if self.log.contents().len() == LOG_BYTES {
             self.verdict.fail(ErrorKind::Refused.error("the getter flooded its log"));
@@ -191,6 +199,10 @@ impl ResourceLimiter for State {
         _: Option<usize>,
     ) -> wasmtime::Result<bool> {
         self.grow(desired - current)
+    }
+
+    fn memory_grow_failed(&mut self, cause: wasmtime::Error) -> wasmtime::Result<()> {
+        tight_address_space().map_or(Ok(()), |_| Err(cause))
     }
 
     fn table_growing(

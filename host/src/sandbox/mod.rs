@@ -132,13 +132,13 @@ impl Component {
     ) -> Result<Fetched, Failure> {
         let Self { pre, limits } = self.clone();
         let source = call.source(limits);
-        let intake = Some(Intake::new(into, limits));
+        let into = into.clone();
         task::blocking(move |cancel| {
             let _span = tracing::info_span!("fetch").entered();
             let state = Some(state_dir.as_ref().to_owned());
             let rights = Rights {
                 session: Some(call.session),
-                intake,
+                intake: Some(Intake::new(&into, limits)),
                 state_dir: state,
                 reporter: call.reporter,
             };

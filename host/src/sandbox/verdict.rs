@@ -19,6 +19,8 @@ pub(crate) enum Blame {
     Final,
     /// As `Final`, and the state directory may hold the content that was refused.
     Content,
+    /// As `Content`, but it is the state directory that is too large, perhaps from earlier calls.
+    StateSize,
     /// The remote may do better a second time.
     Remote,
     /// The state directory may be the cause.
@@ -48,6 +50,10 @@ impl Verdict {
         let told = types::Error::from(&error);
         self.0.lock().unwrap().fatal.get_or_insert(Failure { error, blame: Blame::Content });
         told
+    }
+
+    pub(super) fn state_too_large(&self, error: Error) {
+        self.0.lock().unwrap().fatal.get_or_insert(Failure { error, blame: Blame::StateSize });
     }
 
     pub(super) fn network_failed(&self, error: Error) -> types::Error {

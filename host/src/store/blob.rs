@@ -1,14 +1,10 @@
 //! What names a blob, and what it looks like on disk.
 
 use std::io;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
-use rustix::fs::{FileType, Mode, Stat};
-
-use super::Digest;
-
-/// 2000-01-01, in seconds. Zip cannot hold a date before 1980, and users zip their targets.
-const MTIME: u32 = 946_684_800;
+use super::{Digest, date};
+use crate::os::{FileKind, Mode, Stat};
 
 /// What a file holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -64,29 +60,30 @@ impl Blob {
     }
 
     pub(crate) fn mode(self) -> Mode {
-        Mode::from_raw_mode(if self.executable { 0o555 } else { 0o444 })
+        Mode::read_only(self.executable)
+    }
+
+    pub(crate) fn date(self) -> SystemTime {
+        date::of(self.content.digest)
     }
 
     /// Its path under `blobs`.
-    pub(super) fn name(self) -> String {
+    pub(super) fn name(self) -> Vec<u8> {
         let hex = self.content.digest.hex();
-        [&hex[..2], "/", &hex[2..], if self.executable { ".x" } else { "" }].concat()
+        [&hex[..2], "/", &hex[2..], if self.executable { ".x" } else { "" }].concat().into()
     }
 
     /// Whether `found` is a file of this blob's size and exec bit.
     pub(crate) fn resembles(self, found: &Stat) -> bool {
-        FileType::from_raw_mode(found.st_mode).is_file()
-            && found.st_size as u64 == self.content.size
-            && (found.st_mode & 0o100 != 0) == self.executable
+        found.kind == FileKind::File
+            && found.size == self.content.size
+            && found.mode.is_executable() == self.executable
     }
 
-    /// Whether `found` looks as this blob did when it was written.
-    pub(crate) fn is_untouched(self, found: &Stat) -> bool {
-        self.resembles(found) && found.st_mode & 0o7222 == 0 && found.st_mtime == i64::from(MTIME)
+    /// Whether `found` looks as this blob did when it was written, by this version or by 0.1.
+    pub(super) fn is_untouched(self, found: &Stat) -> bool {
+        let is_dated = date::fits(found.modified, self.content.digest)
+            || date::is_from_version_0_1(found.modified);
+        self.resembles(found) && found.mode.is_read_only() && is_dated
     }
-}
-
-/// The mtime of every blob.
-pub(super) fn mtime() -> SystemTime {
-    SystemTime::UNIX_EPOCH + Duration::from_secs(MTIME.into())
 }

@@ -185,6 +185,8 @@ impl Intake {
         }
         // Made now, so that checking out from a store that has since become read-only can link them.
         let executables: Vec<_> = tree.blobs().filter(|blob| blob.executable).collect();
-        executables.into_par_iter().try_for_each(|blob| blobs.prepare(blob).map(|_: Condition| ()))
+        executables
+            .into_par_iter()
+            .try_for_each(|blob| blobs.prepare(blob, None).map(|_: Condition| ()))
     }
 }

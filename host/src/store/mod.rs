@@ -3,37 +3,41 @@
 //! Blobs are published first, then the tree that lists them, then the key that names the tree, each
 //! whole or not at all. Whatever is missing or damaged reads as absent, and the next fetch mends it.
 
+mod abandoned;
 mod blob;
 mod blobs;
+pub(crate) mod date;
 mod digest;
 mod intake;
-mod lock;
 mod path;
 mod records;
 mod tree;
+mod turns;
+mod unsynced;
 mod writers;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use rayon::prelude::*;
-use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW};
-use rustix::io::Errno;
+use tempfile::TempDir;
 
+use self::abandoned::Abandoned;
 pub(crate) use self::blob::{Blob, Content};
 pub(crate) use self::blobs::{Blobs, Condition};
 pub use self::digest::Digest;
 pub(crate) use self::intake::Intake;
 pub use self::intake::Upload;
-pub(crate) use self::lock::{Access, Lock};
-pub(crate) use self::path::{TreePath, is_dot_git, show};
+pub(crate) use self::path::{TreePath, fold, is_dot_git, show};
 pub(crate) use self::records::{Filed, Hop, Key, Onward, Probed, Request};
 #[cfg(test)]
 pub(crate) use self::tree::tests::tree;
 pub(crate) use self::tree::{Entry, Nested, Node, Tree};
 use crate::error::{Doing, ErrorKind, Result};
 use crate::event::Events;
-use crate::files;
+use crate::files::{self, Flush};
+use crate::os::{self, Access, Lock};
+use crate::task;
 
 const FORMAT: u32 = 1;
 
@@ -44,6 +48,7 @@ pub(crate) struct Store(Arc<Inner>);
 struct Inner {
     root: PathBuf,
     blobs: Blobs,
+    abandoned: Mutex<Vec<Abandoned>>,
     _lock: Option<Lock>,
 }
 
@@ -73,18 +78,19 @@ impl Store {
     /// Opens the store at an absolute path, making it if need be. Only gc needs exclusive access.
     pub(crate) async fn open(root: &Path, access: Access, events: &Events) -> Result<Self> {
         prepare(root)?;
-        let holder = if access == Access::Shared { "cleaning" } else { "using" };
-        let on_wait = || events.waiting(format_args!("another process that is {holder} the store"));
-        let lock = match Lock::acquire(&root.join("lock"), access, on_wait).await {
+        let lock = match turns::take(root, access, events).await {
             // A read-only copy may lack the file. Were gc to run on it, a blob would only be missed.
             Err(_) if access == Access::Shared => None,
-            lock => Some(lock?),
+            lock => Some(lock.doing(|| format!("lock {}", root.join("lock").display()))?),
         };
-        Ok(Self(Arc::new(Inner {
-            root: root.to_owned(),
-            blobs: Blobs::open(root.join("blobs"))?,
-            _lock: lock,
-        })))
+        let mut blobs = Blobs::open(root)?;
+        if blobs.unsynced.has_doubts() {
+            let events = events.clone();
+            blobs =
+                task::blocking(move |cancel| blobs.settle(&events, cancel).map(|()| blobs)).await?;
+        }
+        let (root, abandoned) = (root.to_owned(), Mutex::default());
+        Ok(Self(Arc::new(Inner { root, blobs, abandoned, _lock: lock })))
     }
 
     pub(crate) fn root(&self) -> &Path {
@@ -105,7 +111,8 @@ impl Store {
 
     /// Whether a directory in the root is a getter's, as all are that are not the store's own.
     pub(crate) fn holds_states(&self, directory: &Path) -> bool {
-        let mut own = Area::ALL.map(Area::name).into_iter().chain(["blobs", "tmp"]);
+        let mut own =
+            Area::ALL.map(Area::name).into_iter().chain(["blobs", "tmp", unsynced::DIRECTORY]);
         !own.any(|name| directory.ends_with(name))
     }
 
@@ -119,14 +126,23 @@ impl Store {
         self.root().join("tmp")
     }
 
-    /// Fails if the store's disk is as good as full.
-    pub(crate) fn check_space(&self) -> Result<()> {
-        match rustix::fs::statvfs(self.root()) {
-            Ok(disk) if disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize < 1 << 20 => {
-                Err(Errno::NOSPC).doing(|| format!("write to {}", self.root().display()))
-            }
-            _ => Ok(()),
-        }
+    /// A new directory in [`Store::scratch`], which goes when it is dropped.
+    pub(crate) fn scratch_dir(&self) -> Result<TempDir> {
+        let scratch = self.scratch();
+        let made = std::fs::create_dir_all(&scratch).and_then(|()| TempDir::new_in(&scratch));
+        made.doing(|| format!("write to {}", scratch.display()))
+    }
+
+    /// Writes all that the store holds to disk.
+    pub(crate) fn sync(&self) -> Result<()> {
+        let synced = self.blobs().directory.sync_filesystem();
+        synced.doing(|| format!("sync {} to disk", self.root().display()))
+    }
+
+    /// For a cleaner that has left no blob in the store, and so none that a power cut could tear.
+    pub(crate) fn forget_unsynced(&self) -> Result<()> {
+        self.blobs().directory.sync();
+        files::remove(&self.root().join(unsynced::DIRECTORY))
     }
 
     /// Reads a tree, and marks it as used.
@@ -138,11 +154,11 @@ impl Store {
     /// Stores a tree whose blobs are stored, and says whether it was new.
     pub(crate) fn put_tree(&self, tree: &Tree) -> Result<bool> {
         let path = self.path(Area::Trees, tree.digest());
-        if std::fs::read(&path).is_ok_and(|found| found == tree.as_bytes()) {
+        if files::holds(&path, tree.as_bytes()) {
             touch(&path);
             return Ok(false);
         }
-        files::publish(&path, tree.as_bytes()).map(|()| true)
+        files::publish(&path, tree.as_bytes(), Flush::Later).map(|()| true)
     }
 
     /// Whether every blob of `tree` is there. Those that are damaged are dropped on the way.
@@ -158,9 +174,7 @@ pub(crate) fn read_tree(path: &Path, digest: Digest) -> Option<Tree> {
 
 /// Marks something as used, for gc. A read-only store goes without.
 pub(crate) fn touch(path: &Path) {
-    let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
-    let times = Timestamps { last_access: now, last_modification: now };
-    let _ = rustix::fs::utimensat(CWD, path, &times, AtFlags::SYMLINK_NOFOLLOW);
+    let _ = os::touch(path);
 }
 
 /// Checks the format, or makes a new store. One whose `format` file is lost is known by `blobs`.
@@ -198,7 +212,7 @@ fn prepare(root: &Path) -> Result<()> {
     }
     if format.is_none() {
         // If it cannot be written, neither can anything that it would describe.
-        let _ = files::publish(&format_file, format!("{FORMAT}\n").as_bytes());
+        let _ = files::publish(&format_file, format!("{FORMAT}\n").as_bytes(), Flush::Later);
     }
     Ok(())
 }

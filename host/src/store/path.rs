@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::fmt;
 
 use bytes::Bytes;
+use unicode_normalization::UnicodeNormalization;
 
 use crate::error::{ErrorKind, Result};
 use crate::text;
@@ -70,10 +71,19 @@ pub(crate) fn is_dot_git(name: &[u8]) -> bool {
     if !matches!(name, [b'.' | 0xe2 | 0xef, ..] | [_, _, _, b'~', ..]) {
         return false;
     }
-    let is_invisible = |c: char| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}');
     let name = String::from_utf8_lossy(name).replace(is_invisible, "").to_ascii_lowercase();
     let stem = name.split([':', '\\']).next().unwrap_or_default();
     matches!(stem.trim_end_matches(['.', ' ']), ".git" | "git~1")
+}
+
+/// Equal for two names that some filesystem takes for one, by their case or their Unicode form.
+pub(crate) fn fold(name: &[u8]) -> String {
+    let name = String::from_utf8_lossy(name).replace(is_invisible, "");
+    name.nfd().flat_map(char::to_lowercase).flat_map(char::to_uppercase).nfd().collect()
+}
+
+fn is_invisible(c: char) -> bool {
+    matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}')
 }
 
 /// Shows a path, or part of one, on a terminal.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Area, Digest, Store};
 use crate::error::Result;
-use crate::files;
+use crate::files::{self, Flush};
 use crate::source::Subdir;
 
 /// How long the answer for a release tag or an exact version is trusted.
@@ -105,7 +105,7 @@ impl Store {
         if let Some(earlier) = self.filed(key).filter(|earlier| earlier.listing == filed.listing) {
             filed.remotes.extend(earlier.remotes);
         }
-        files::publish_json(&self.path(Area::Keys, key.0), &filed)
+        files::publish_json(&self.path(Area::Keys, key.0), &filed, Flush::Later)
     }
 
     pub(crate) fn probed(&self, request: Request) -> Option<Probed> {
@@ -113,7 +113,7 @@ impl Store {
     }
 
     pub(crate) fn record(&self, request: Request, probed: &Probed) -> Result<()> {
-        files::publish_json(&self.path(Area::Probes, request.0), probed)
+        files::publish_json(&self.path(Area::Probes, request.0), probed, Flush::Later)
     }
 }
 

@@ -1,9 +1,12 @@
 //! Writing blobs on other threads, while the getter goes on decoding.
 
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::SystemTime;
 
+use super::abandoned::Abandoned;
 use super::{Blob, Store};
 use crate::error::Result;
+use crate::os::Lock;
 
 /// Files travel in batches, since waking a thread costs as much as writing a small file.
 const BATCH_FILES: usize = 16;
@@ -15,8 +18,7 @@ const BATCHES_PER_THREAD: usize = 8;
 /// The blobs that a batch created, and how it ended.
 type Report = (Vec<Blob>, Result<()>);
 
-/// Dropped before [`Writers::keep`], it removes the blobs that it created. Another fetch that
-/// counted on one of them meanwhile finds it missing, which is only a miss.
+/// Dropped before [`Writers::keep`], it gives back the blobs that it created.
 pub(super) struct Writers {
     store: Store,
     batch: Vec<(Blob, Vec<u8>)>,
@@ -24,12 +26,16 @@ pub(super) struct Writers {
     in_flight: usize,
     reports: (Sender<Report>, Receiver<Report>),
     created: Vec<Blob>,
+    started: SystemTime,
+    lock: Option<Lock>,
 }
 
 impl Writers {
     pub(super) fn new(store: &Store) -> Self {
         let (store, reports) = (store.clone(), mpsc::channel());
         Self {
+            lock: store.lock_blobs(),
+            started: SystemTime::now(),
             store,
             batch: Vec::new(),
             batch_bytes: 0,
@@ -93,10 +99,8 @@ impl Writers {
 impl Drop for Writers {
     fn drop(&mut self) {
         while self.wait_for(0).is_err() {}
-        for &blob in &self.created {
-            if self.store.blobs().stat(blob).is_some_and(|found| found.st_nlink == 1) {
-                self.store.blobs().remove(blob);
-            }
-        }
+        self.lock = None;
+        let blobs = std::mem::take(&mut self.created);
+        self.store.give_back(Abandoned { blobs, started: self.started });
     }
 }

@@ -10,7 +10,8 @@ use serde::Serialize;
 
 use super::inventory::{Inventory, Item, bytes};
 use crate::error::Result;
-use crate::store::{Access, Digest, Filed, Onward, Probed};
+use crate::os::Access;
+use crate::store::{Digest, Filed, Onward, Probed};
 use crate::task::Cancel;
 use crate::{Cas, files, task};
 
@@ -75,7 +76,10 @@ impl Cas {
             let garbage = Garbage::of(&found, &Kept::choose(&found, options, cancel)?);
             if !options.dry_run {
                 garbage.remove(cancel)?;
-                if let Err(error) = cas.0.records.prune() {
+                if garbage.blobs.len() == found.blobs.len() {
+                    store.forget_unsynced()?;
+                }
+                if let Err(error) = cas.0.records.prune(options.max_age) {
                     cas.0.events.warn(format_args!("old records of targets stay: {error}"));
                 }
             }

@@ -9,7 +9,8 @@ use serde::Serialize;
 
 use super::inventory::{Inventory, bytes};
 use crate::error::Result;
-use crate::store::{Access, Digest, Filed, Store};
+use crate::os::Access;
+use crate::store::{Digest, Filed, Store};
 use crate::{Cas, files, task, text};
 
 const LARGEST: usize = 10;

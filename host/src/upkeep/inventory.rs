@@ -1,9 +1,6 @@
 //! Listing what a store holds. Nothing here marks anything as used.
 
-use std::fs::Metadata;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -11,6 +8,7 @@ use rayon::prelude::*;
 
 use crate::error::Result;
 use crate::files::{self, TEMPORARY};
+use crate::os::{self, FileKind, Stat};
 use crate::store::{Area, Digest, Store, Tree, read_tree};
 
 /// Everything in a store that has a name of the format's. All else is left alone.
@@ -60,8 +58,8 @@ impl Inventory {
         let mut states = Vec::new();
         for (path, found) in entries(store.root())? {
             if is_temporary(&path) {
-                leftovers.push((path, found.len()));
-            } else if found.is_dir() && store.holds_states(&path) {
+                leftovers.push((path, found.size));
+            } else if found.kind == FileKind::Directory && store.holds_states(&path) {
                 states.extend(Listing::of(&path, b"")?.items);
             }
         }
@@ -97,10 +95,10 @@ impl Listing {
             let file = file_name(&path);
             let hex = [prefix, file.strip_suffix(b".x").unwrap_or(file)].concat();
             if let Some(name) = Digest::from_hex(hex) {
-                let (bytes, links, used) = (size(&path, &found), found.nlink(), found.modified()?);
+                let (bytes, links, used) = (size(&path, &found), found.links, found.modified);
                 listing.items.push(Item { name, path, bytes, links, used });
             } else if is_temporary(&path) {
-                listing.leftovers.push((path, found.len()));
+                listing.leftovers.push((path, found.size));
             }
         }
         listing.items.sort_by(|left, right| left.path.cmp(&right.path));
@@ -118,13 +116,16 @@ pub(super) fn bytes<'a>(items: impl IntoIterator<Item = &'a Item>) -> u64 {
 }
 
 /// What is not there, or vanishes meanwhile, is simply not listed.
-fn entries(directory: &Path) -> Result<Vec<(PathBuf, Metadata)>> {
+fn entries(directory: &Path) -> Result<Vec<(PathBuf, Stat)>> {
     use io::ErrorKind::{NotADirectory, NotFound};
     let listed = match fs_err::read_dir(directory) {
         Err(cause) if matches!(cause.kind(), NotFound | NotADirectory) => return Ok(Vec::new()),
         listed => listed?.collect::<io::Result<Vec<_>>>()?,
     };
-    Ok(listed.iter().filter_map(|entry| Some((entry.path(), entry.metadata().ok()?))).collect())
+    Ok(listed
+        .iter()
+        .filter_map(|entry| Some((entry.path(), os::stat(&entry.path()).ok()?)))
+        .collect())
 }
 
 /// The temporary files in a state directory. A getter can make links there, and none is followed.
@@ -139,10 +140,10 @@ fn is_temporary(path: &Path) -> bool {
     file_name(path).starts_with(TEMPORARY.as_bytes())
 }
 
-fn size(path: &Path, found: &Metadata) -> u64 {
-    if found.is_dir() { files::measure(path).1 } else { found.len() }
+fn size(path: &Path, found: &Stat) -> u64 {
+    if found.kind == FileKind::Directory { files::measure(path).1 } else { found.size }
 }
 
 fn file_name(path: &Path) -> &[u8] {
-    path.file_name().unwrap_or_default().as_bytes()
+    path.file_name().unwrap_or_default().as_encoded_bytes()
 }

@@ -10,7 +10,8 @@ use serde::Serialize;
 use super::inventory::{Inventory, Item, bytes};
 use crate::checkout::Records;
 use crate::error::{Doing, Result};
-use crate::store::{Access, Area, Blob, Content, Digest, Filed, Node, Probed, Store};
+use crate::os::Access;
+use crate::store::{Area, Blob, Content, Digest, Filed, Node, Probed, Store};
 use crate::task::Cancel;
 use crate::{Cas, files, task};
 

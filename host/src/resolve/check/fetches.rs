@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use super::rule::{Finding, Rule, Verdict};
 use super::{Trial, same_revision, without_hint};
 use crate::error::{Doing, ErrorKind, Result};
+use crate::os::Access;
 use crate::resolve::{Found, Job};
 use crate::sandbox::{Answer, Blame, Failure, Fetched, Revision};
-use crate::store::{Access, Entry, Store, Tree};
+use crate::store::{Entry, Store, Tree};
 use crate::{checkout, files};
 
 /// What a fetch came to, with its nested sources or its redirect resolved. Redirects are compared
@@ -27,7 +28,7 @@ impl Trial {
         let (asked, state) = (probed.and_then(Answer::revision).cloned(), self.directory()?);
         let first = match self.fetch(asked.clone(), &state).await {
             Ok(first) => first,
-            Err(failure) if matches!(failure.blame, Blame::State | Blame::Content) => {
+            Err(failure) if !matches!(failure.blame, Blame::Final | Blame::Remote) => {
                 findings.push(Rule::FETCH_STARTS_EMPTY.judge(Err(failure.into())));
                 return Ok(None);
             }

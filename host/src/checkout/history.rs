@@ -1,0 +1,79 @@
+//! What `cas` can show that it has put at a path: by its record, by a lock file, or by the files' dates.
+
+use super::survey::Kind;
+use super::{Checkout, Target, marks};
+use crate::error::Result;
+use crate::store::{Digest, Tree};
+use std::path::Path;
+
+#[derive(Default)]
+pub(super) struct History {
+    /// The trees that were last at this path, in this directory or in one that is gone.
+    pub(super) held: Vec<Tree>,
+    /// The last second in which a file was dated there.
+    pub(super) dated: Option<u64>,
+    /// The trees whose files `cas` may have put in this directory. Only those may be deleted.
+    pub(super) placed: Vec<Tree>,
+    /// Whether the record is of this very directory.
+    pub(super) is_recorded: bool,
+    /// Whether the directory is a clone, and the user has had `cas` write to it all the same.
+    pub(super) is_forced_clone: bool,
+}
+
+impl Checkout<'_> {
+    /// For a directory that is yet to be made. `tree` saves reading a listing.
+    pub(super) fn history_of_path(&self, dest: &Path, tree: &Tree) -> History {
+        let Some(record) = self.records.read(dest) else { return History::default() };
+        History {
+            held: self.listings(&record.trees, tree),
+            dated: record.dated,
+            ..History::default()
+        }
+    }
+
+    /// `locked` is the tree that a lock file says the target held.
+    pub(super) fn history(
+        &self,
+        target: &Target<'_>,
+        tree: &Tree,
+        locked: Option<Digest>,
+    ) -> Result<History> {
+        let mut history = History::default();
+        if let Some(record) = self.records.read(target.dest) {
+            history.held = self.listings(&record.trees, tree);
+            history.dated = record.dated;
+            let is_same = record.is_of(&target.root);
+            history.is_recorded = is_same && history.held.len() == record.trees.len();
+            history.is_forced_clone = is_same && record.is_clone;
+            if is_same || self.is_copy(target, history.held.last())? {
+                history.placed = history.held.clone();
+            }
+        }
+        let unrecorded = locked.filter(|&it| history.placed.iter().all(|tree| tree.digest() != it));
+        let listed = self.listings(unrecorded.as_slice(), tree);
+        history.held.extend(listed.iter().cloned());
+        history.placed.extend(listed);
+
+        let is_ours = || !history.placed.is_empty() || marks::has_any_of(&target.root, tree);
+        if !history.is_recorded && !target.is_clone && (locked.is_some() || is_ours()) {
+            let recognised = self.recognise_all(target)?;
+            history.placed.extend(Some(recognised).filter(|tree| !tree.entries().is_empty()));
+        }
+        Ok(history)
+    }
+
+    /// A record also covers a plain copy of its directory, as a restored CI cache is.
+    fn is_copy(&self, target: &Target<'_>, of: Option<&Tree>) -> Result<bool> {
+        let Some(recorded) = of.filter(|_| !target.is_clone) else { return Ok(false) };
+        let findings = self.survey(target, recorded, &[])?;
+        Ok(findings.iter().all(|it| matches!(it.kind, Kind::Outdated | Kind::Foreign { .. })))
+    }
+
+    fn listings(&self, digests: &[Digest], likely: &Tree) -> Vec<Tree> {
+        let load = |&digest| match digest == likely.digest() {
+            true => Some(likely.clone()),
+            false => self.listing(digest),
+        };
+        digests.iter().filter_map(load).collect()
+    }
+}

@@ -1,0 +1,65 @@
+//! The process itself: its limit on open files, and the signals that stop it.
+
+use std::thread;
+use std::time::Duration;
+
+use anyhow::Result;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::runtime::{Builder, Runtime};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::oneshot;
+
+use crate::exit::Exit;
+
+/// How long a command has to notice a signal. One that does not is computing, as on a large
+/// `cas.toml`, and is as safe to end there as by `kill -9`.
+const NOTICE: Duration = Duration::from_millis(700);
+
+/// Enough for the most jobs. macOS allows no more, whatever its hard limit says.
+const OPEN_FILES: u64 = 10_240;
+
+/// Runs a command until it ends or a signal comes.
+pub fn run(command: impl Future<Output = Result<Exit>>) -> Result<Exit> {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let raised = current.map(|current| current.max(OPEN_FILES.min(maximum.unwrap_or(u64::MAX))));
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: raised, maximum });
+
+    let signalled = watch_signals()?;
+    // Getters and checkouts have threads of their own. Dropping the runtime waits for those, so
+    // an interrupted command cleans up before the process ends.
+    runtime()?.block_on(async {
+        let command = std::pin::pin!(command);
+        tokio::select! {
+            biased;
+            Ok((exit, _noticed)) = signalled => Ok(exit),
+            outcome = command => outcome,
+        }
+    })
+}
+
+/// Gives the first signal, with a sender that must be dropped in time.
+fn watch_signals() -> Result<oneshot::Receiver<(Exit, oneshot::Sender<()>)>> {
+    let (runtime, (tell, told)) = (runtime()?, oneshot::channel());
+    let listen = |kind| runtime.block_on(async { signal(kind) });
+    let mut hangup = listen(SignalKind::hangup())?;
+    let mut interrupt = listen(SignalKind::interrupt())?;
+    let mut terminate = listen(SignalKind::terminate())?;
+    let watch = async move {
+        let exit = tokio::select! {
+            _ = hangup.recv() => Exit::HungUp,
+            _ = interrupt.recv() => Exit::Interrupted,
+            _ = terminate.recv() => Exit::Terminated,
+        };
+        let (notice, noticed) = oneshot::channel();
+        let _ = tell.send((exit, notice));
+        if tokio::time::timeout(NOTICE, noticed).await.is_err() {
+            std::process::exit(exit as i32);
+        }
+    };
+    thread::Builder::new().spawn(move || runtime.block_on(watch))?;
+    Ok(told)
+}
+
+fn runtime() -> std::io::Result<Runtime> {
+    Builder::new_current_thread().enable_all().build()
+}

@@ -1,0 +1,77 @@
+//! The operating system: directory handles, what is known of a file, and locks.
+//!
+//! `unix` has every call that another system would make differently. A port writes its twin.
+
+mod dir;
+mod lock;
+mod unix;
+
+use std::time::SystemTime;
+
+pub(crate) use self::dir::Dir;
+pub(crate) use self::lock::{Access, Lock, Wait};
+pub(crate) use self::unix::{
+    address_space_limit, make_private_dir, path_of, permissions, stat, touch, user,
+};
+
+/// What a file is, without its content.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Stat {
+    pub(crate) kind: FileKind,
+    pub(crate) id: FileId,
+    pub(crate) size: u64,
+    pub(crate) mode: Mode,
+    /// How many names it has.
+    pub(crate) links: u64,
+    pub(crate) modified: SystemTime,
+    /// When anything about it last changed. No program can set this.
+    pub(crate) changed: SystemTime,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum FileKind {
+    File,
+    Directory,
+    Symlink,
+    Other,
+}
+
+/// Equal for all names of one file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct FileId {
+    pub(crate) device: u64,
+    pub(crate) inode: u64,
+}
+
+/// Who may read, write and run a file, in Unix's bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Mode(pub(crate) u32);
+
+impl Mode {
+    pub(crate) fn read_only(executable: bool) -> Self {
+        Self(if executable { 0o555 } else { 0o444 })
+    }
+
+    pub(crate) fn writable(self) -> Self {
+        Self(self.0 | 0o222)
+    }
+
+    /// This mode, for only those who may read a file of mode `other`.
+    pub(crate) fn for_readers_of(self, other: Self) -> Self {
+        let readers = other.0 & 0o444;
+        Self(self.0 & (readers | readers >> 1 | readers >> 2))
+    }
+
+    pub(crate) fn is_executable(self) -> bool {
+        self.0 & 0o100 != 0
+    }
+
+    pub(crate) fn is_writable(self) -> bool {
+        self.0 & 0o200 != 0
+    }
+
+    /// Whether nobody may write to the file, and it has no special bit either.
+    pub(crate) fn is_read_only(self) -> bool {
+        self.0 & 0o7222 == 0
+    }
+}
