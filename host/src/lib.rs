@@ -34,21 +34,24 @@
 //!
 //! The default feature `cli` builds the `cas` command; a library user can turn it off.
 
-mod builder;
 mod bundle;
 mod checkout;
 mod config;
+mod digest;
 mod dirs;
 mod error;
 mod event;
 mod files;
 mod getters;
 mod handle;
+mod install;
+mod limits;
 mod net;
+mod once;
 mod os;
 mod policy;
 mod project;
-mod remote;
+mod remote_cache;
 mod resolve;
 mod sandbox;
 mod source;
@@ -58,18 +61,18 @@ mod text;
 mod toml_file;
 mod upkeep;
 
-pub use self::builder::Builder;
 pub use self::bundle::BundleInfo;
 pub use self::checkout::{CheckoutOptions, LinkMode};
+pub use self::digest::Digest;
 pub use self::error::{Error, ErrorKind, Result};
 pub use self::event::Event;
 pub use self::getters::{GetterInfo, new_getter};
-pub use self::handle::Cas;
+pub use self::handle::{Builder, Cas};
+pub use self::install::{Cache, Placed};
 pub use self::policy::Policy;
 pub use self::project::{Drift, Failed, Project, SyncOptions, SyncReport, TargetStatus};
-pub use self::resolve::{Cache, Finding, Placed, Probe};
+pub use self::resolve::{Finding, Probe};
 pub use self::source::Source;
-pub use self::store::Digest;
 pub use self::upkeep::{
     Damage, DamageKind, GcOptions, GcReport, SourceSize, StoreInfo, TouchedTarget, VerifyReport,
 };

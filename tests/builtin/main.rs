@@ -1,5 +1,7 @@
 //! The committed components match the sources beside them.
 
+mod imports;
+
 use std::fs;
 use std::path::Path;
 

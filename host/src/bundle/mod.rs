@@ -1,8 +1,8 @@
 //! Bundles: trees with their blobs and records, as one compressed stream. They carry a store across
 //! an air gap, and one tree to or from a remote cache. `docs/store.md` has the format.
 
-mod file;
 mod read;
+mod transfer;
 mod write;
 
 use std::collections::{BTreeMap, HashSet};
@@ -10,8 +10,10 @@ use std::collections::{BTreeMap, HashSet};
 use serde::Serialize;
 
 pub(crate) use self::read::{LONGEST_RECORD, read};
+pub(crate) use self::transfer::import;
 pub(crate) use self::write::write;
-use crate::store::{Content, Digest, Filed, Probed, Tree};
+use crate::digest::Digest;
+use crate::store::{Content, KeyRecord, ProbeRecord, Tree};
 
 const MAGIC: &[u8] = b"cas bundle ";
 const VERSION: &[u8] = b"1\n";
@@ -29,8 +31,8 @@ mod tag {
 #[derive(Default)]
 pub(crate) struct Contents {
     pub(crate) trees: BTreeMap<Digest, Tree>,
-    pub(crate) keys: BTreeMap<Digest, Filed>,
-    pub(crate) probes: BTreeMap<Digest, Probed>,
+    pub(crate) keys: BTreeMap<Digest, KeyRecord>,
+    pub(crate) probes: BTreeMap<Digest, ProbeRecord>,
 }
 
 /// What went into a bundle, or came out of one.

@@ -8,9 +8,10 @@ use bytesize::ByteSize;
 use serde::de::DeserializeOwned;
 
 use super::{Contents, MAGIC, VERSION, tag};
+use crate::digest::Digest;
 use crate::error::{Error, ErrorKind, Result};
-use crate::policy::Limits;
-use crate::store::{Content, Digest, Intake, Store, Tree, Upload};
+use crate::limits::Limits;
+use crate::store::{Content, Intake, Store, Tree, Upload};
 use crate::task::Cancel;
 
 /// The most bytes in a key or a recorded probe.
@@ -52,7 +53,7 @@ pub(crate) fn read(
     }
     input.finish()?;
 
-    let listings = contents.keys.values().map(|filed| filed.listing);
+    let listings = contents.keys.values().map(|record| record.listing);
     let named = listings.chain(contents.probes.values().filter_map(|probe| probe.tree()));
     let absent = named.chain(only).filter(|tree| !contents.trees.contains_key(tree));
     if let Some(lacking) = absent.chain(awaited.iter().map(|blob| blob.digest)).min() {

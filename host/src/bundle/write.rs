@@ -5,8 +5,9 @@ use std::io::{self, Read, Write};
 use serde::Serialize;
 
 use super::{Contents, MAGIC, VERSION, tag};
+use crate::digest::Digest;
 use crate::error::{Error, ErrorKind, Result};
-use crate::store::{Blob, Content, Digest, Store};
+use crate::store::{Blob, Content, Store};
 use crate::task::Cancel;
 
 /// Blobs are hashed on their way out, so damage in this store never travels.
@@ -26,7 +27,7 @@ pub(crate) fn write(
     for content in contents.blobs() {
         output.blob(store, content, &mut buffer, cancel)?;
     }
-    contents.keys.iter().try_for_each(|(&name, filed)| output.record(tag::KEY, name, filed))?;
+    contents.keys.iter().try_for_each(|(&name, record)| output.record(tag::KEY, name, record))?;
     contents.probes.iter().try_for_each(|(&name, probe)| output.record(tag::PROBE, name, probe))?;
     output.section(tag::END, output.hasher.finalize().into(), &[])?;
     Ok(output.encoder.finish()?.flush()?)

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use super::Checkout;
 use super::history::History;
-use super::survey::{Finding, Kind};
+use super::survey::{Difference, Kind};
 use super::walk::Child;
 use crate::store::{Tree, date};
 
@@ -20,20 +20,20 @@ pub(super) struct Dating<'a> {
 }
 
 impl<'a> Dating<'a> {
-    /// `findings` are empty for a directory that is yet to be made. It may wait for up to a second.
+    /// `differences` are empty for a directory that is yet to be made. It may wait for up to a second.
     pub(super) fn choose(
         checkout: &Checkout<'_>,
         tree: &Tree,
         history: &'a History,
-        findings: &[Finding],
+        differences: &[Difference],
     ) -> Self {
         let others = history.held.iter().filter(|held| held.digest() != tree.digest());
         let mut compared_with: Vec<_> = others.collect();
-        let replaces = |it: &Finding| matches!(it.kind, Kind::Outdated | Kind::InTheWay { .. });
-        let is_update = findings.iter().any(|it| replaces(it) || it.kind == Kind::Dropped);
+        let replaces = |it: &Difference| matches!(it.kind, Kind::Outdated | Kind::InTheWay { .. });
+        let is_update = differences.iter().any(|it| replaces(it) || it.kind == Kind::Dropped);
         let is_change = is_update || !compared_with.is_empty();
 
-        let replaced = findings.iter().filter(|it| replaces(it)).filter_map(|it| it.modified);
+        let replaced = differences.iter().filter(|it| replaces(it)).filter_map(|it| it.modified);
         let last = history.dated.filter(|_| is_change);
         let taken: Vec<_> = replaced.map(date::second).chain(last).collect();
         let is_writable = checkout.options.link_mode.is_writable();

@@ -11,9 +11,10 @@ use super::dating::Dating;
 use super::staging::Staging;
 use super::walk::Child;
 use super::{Checkout, Fault, LinkMode, spelling};
+use crate::digest::Digest;
 use crate::error::{Error, ErrorKind};
 use crate::os::{Dir, Mode};
-use crate::store::{Blob, Condition, Digest, Node, Tree, date, show};
+use crate::store::{Blob, Condition, Node, Tree, date, show};
 
 pub(super) struct Filler<'a> {
     checkout: &'a Checkout<'a>,

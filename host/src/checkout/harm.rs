@@ -1,7 +1,7 @@
 //! The refusals that keep an update from harming what is the user's. All come before any change.
 
 use super::history::History;
-use super::survey::{Finding, Kind};
+use super::survey::{Difference, Kind};
 use super::{Checkout, Target};
 use crate::error::{Doing, ErrorKind, Result};
 use crate::store::{Tree, show};
@@ -13,7 +13,7 @@ impl Checkout<'_> {
         target: &Target<'_>,
         tree: &Tree,
         history: &History,
-        changes: &[Finding],
+        changes: &[Difference],
     ) -> Result<()> {
         self.refuse_losses(target, tree, changes)?;
         if self.options.force {
@@ -35,8 +35,13 @@ impl Checkout<'_> {
         }
     }
 
-    fn refuse_losses(&self, target: &Target<'_>, tree: &Tree, changes: &[Finding]) -> Result<()> {
-        let describe = |change: &Finding| {
+    fn refuse_losses(
+        &self,
+        target: &Target<'_>,
+        tree: &Tree,
+        changes: &[Difference],
+    ) -> Result<()> {
+        let describe = |change: &Difference| {
             let why = match change.kind {
                 Kind::Stranded => "in a directory that becomes a file",
                 _ if self.options.force => return None,

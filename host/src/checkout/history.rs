@@ -2,8 +2,9 @@
 
 use super::survey::Kind;
 use super::{Checkout, Target, marks};
+use crate::digest::Digest;
 use crate::error::Result;
-use crate::store::{Digest, Tree};
+use crate::store::Tree;
 use std::path::Path;
 
 #[derive(Default)]
@@ -21,11 +22,11 @@ pub(super) struct History {
 }
 
 impl Checkout<'_> {
-    /// For a directory that is yet to be made. `tree` saves reading a listing.
+    /// For a directory that is yet to be made. `tree` saves reading it again.
     pub(super) fn history_of_path(&self, dest: &Path, tree: &Tree) -> History {
         let Some(record) = self.records.read(dest) else { return History::default() };
         History {
-            held: self.listings(&record.trees, tree),
+            held: self.known_trees(&record.trees, tree),
             dated: record.dated,
             ..History::default()
         }
@@ -40,7 +41,7 @@ impl Checkout<'_> {
     ) -> Result<History> {
         let mut history = History::default();
         if let Some(record) = self.records.read(target.dest) {
-            history.held = self.listings(&record.trees, tree);
+            history.held = self.known_trees(&record.trees, tree);
             history.dated = record.dated;
             let is_same = record.is_of(&target.root);
             history.is_recorded = is_same && history.held.len() == record.trees.len();
@@ -50,7 +51,7 @@ impl Checkout<'_> {
             }
         }
         let unrecorded = locked.filter(|&it| history.placed.iter().all(|tree| tree.digest() != it));
-        let listed = self.listings(unrecorded.as_slice(), tree);
+        let listed = self.known_trees(unrecorded.as_slice(), tree);
         history.held.extend(listed.iter().cloned());
         history.placed.extend(listed);
 
@@ -65,14 +66,14 @@ impl Checkout<'_> {
     /// A record also covers a plain copy of its directory, as a restored CI cache is.
     fn is_copy(&self, target: &Target<'_>, of: Option<&Tree>) -> Result<bool> {
         let Some(recorded) = of.filter(|_| !target.is_clone) else { return Ok(false) };
-        let findings = self.survey(target, recorded, &[])?;
-        Ok(findings.iter().all(|it| matches!(it.kind, Kind::Outdated | Kind::Foreign { .. })))
+        let differences = self.survey(target, recorded, &[])?;
+        Ok(differences.iter().all(|it| matches!(it.kind, Kind::Outdated | Kind::Foreign { .. })))
     }
 
-    fn listings(&self, digests: &[Digest], likely: &Tree) -> Vec<Tree> {
+    fn known_trees(&self, digests: &[Digest], likely: &Tree) -> Vec<Tree> {
         let load = |&digest| match digest == likely.digest() {
             true => Some(likely.clone()),
-            false => self.listing(digest),
+            false => self.known_tree(digest),
         };
         digests.iter().filter_map(load).collect()
     }

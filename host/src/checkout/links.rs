@@ -36,8 +36,8 @@ impl<'a> Links<'a> {
         let mut walker = self.walker(root, walk::split(entry.path.as_bytes()).0);
         match walker.follow(target) {
             None => Fate::Escapes,
-            Some(Route::Inside | Route::ThroughReplaced) => Fate::Stays,
-            Some(Route::Leaves) => walker.arrival().map_or(Fate::Escapes, Fate::ReplacedBy),
+            Some(Course::Inside | Course::ThroughReplaced) => Fate::Stays,
+            Some(Course::Leaves) => walker.arrival().map_or(Fate::Escapes, Fate::ReplacedBy),
         }
     }
 
@@ -73,7 +73,7 @@ impl<'a> Links<'a> {
 
 /// How a link's own target relates to the root, from best to worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Route {
+enum Course {
     Inside,
     /// It goes down through a link that is replaced by a copy, and so works as it is.
     ThroughReplaced,
@@ -91,11 +91,11 @@ struct Walker<'a> {
 
 impl Walker<'_> {
     /// `None` if the path leaves the tree.
-    fn follow(&mut self, target: &[u8]) -> Option<Route> {
+    fn follow(&mut self, target: &[u8]) -> Option<Course> {
         if target.starts_with(b"/") {
             return None;
         }
-        let mut route = Route::Inside;
+        let mut course = Course::Inside;
         for name in target.split(|&byte| byte == b'/') {
             match name {
                 b"" | b"." => {}
@@ -107,8 +107,8 @@ impl Walker<'_> {
                     if missing.is_some_and(|path| self.links.has_spelled_otherwise(&path)) {
                         return None;
                     }
-                    if self.position == self.root || route == Route::ThroughReplaced {
-                        route = Route::Leaves;
+                    if self.position == self.root || course == Course::ThroughReplaced {
+                        course = Course::Leaves;
                     }
                     self.position.truncate(walk::split(&self.position).0.len());
                 }
@@ -120,14 +120,14 @@ impl Walker<'_> {
                     match self.links.tree.get(&next) {
                         Some(Node::Symlink(target)) if self.hops < MAX_HOPS => {
                             self.hops += 1;
-                            route = route.max(self.follow(target)?.min(Route::ThroughReplaced));
+                            course = course.max(self.follow(target)?.min(Course::ThroughReplaced));
                         }
                         _ => self.position = next,
                     }
                 }
             }
         }
-        Some(route)
+        Some(course)
     }
 
     /// The position, unless the walk dangles or loops.

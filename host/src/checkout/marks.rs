@@ -3,9 +3,10 @@
 use std::io::{self, Read};
 
 use super::{Checkout, STAGING, Target, walk};
+use crate::digest::Digest;
 use crate::error::Result;
 use crate::os::{self, Dir, FileKind, Stat};
-use crate::store::{Blob, Content, Digest, Entry, Node, Tree, TreePath, date};
+use crate::store::{Blob, Content, Entry, Node, Tree, TreePath, date};
 
 /// Where other tools keep copies of modules, dates and all.
 const TOOLS_OWN: [&str; 2] = [".terraform", ".terragrunt-cache"];

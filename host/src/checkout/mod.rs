@@ -31,11 +31,12 @@ pub(crate) use self::staging::STAGING;
 use self::staging::Staging;
 use self::survey::Kind;
 use self::walk::Child;
+use crate::digest::Digest;
 use crate::error::{Doing, Error, ErrorKind, Result};
 use crate::event::Events;
 use crate::files::Flush;
 use crate::os::{Dir, FileId, Lock};
-use crate::store::{Digest, Store, Tree, show};
+use crate::store::{Store, Tree, show};
 use crate::task::Cancel;
 
 /// All that a checkout needs. Its methods block.
@@ -127,24 +128,24 @@ impl Checkout<'_> {
     }
 
     /// The paths at which `dest` differs from a tree, leaving aside files that are not the tree's.
-    /// `None` if the directory or the tree's listing is not to be had.
+    /// `None` if the directory or the tree is not to be had.
     pub(crate) fn compare(&self, dest: &Path, tree: Digest) -> Result<Option<Vec<String>>> {
-        let (Some(target), Some(tree)) = (self.open(dest)?, self.listing(tree)) else {
+        let (Some(target), Some(tree)) = (self.open(dest)?, self.known_tree(tree)) else {
             return Ok(None);
         };
         let placed = self.history(&target, &tree, Some(tree.digest()))?.placed;
-        let mut findings = self.survey(&target, &tree, &placed)?;
-        findings.retain(|it| {
+        let mut differences = self.survey(&target, &tree, &placed)?;
+        differences.retain(|it| {
             !matches!(
                 it.kind,
                 Kind::DroppedDirectory | Kind::Foreign { .. } | Kind::Respelled { .. }
             )
         });
-        Ok(Some(findings.iter().map(|finding| show(&finding.path)).collect()))
+        Ok(Some(differences.iter().map(|difference| show(&difference.path)).collect()))
     }
 
-    /// A listing that a target holds or the store does. Its blobs may be gone.
-    pub(crate) fn listing(&self, digest: Digest) -> Option<Tree> {
+    /// A tree that a target holds or the store does. Its blobs may be gone.
+    pub(crate) fn known_tree(&self, digest: Digest) -> Option<Tree> {
         self.records.tree(digest).or_else(|| self.store.tree(digest))
     }
 

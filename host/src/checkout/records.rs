@@ -8,16 +8,18 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::history::History;
+use crate::digest::Digest;
 use crate::error::{ErrorKind, Result};
 use crate::event::Events;
 use crate::files::{self, Flush};
 use crate::os::Dir;
-use crate::store::{Digest, Tree, date, read_tree};
+use crate::store::{Tree, date, read_tree};
 
 /// How long gc spares a file that a checkout, perhaps from another store, may be about to name.
 const GRACE: Duration = Duration::from_secs(60 * 60);
 
 /// `targets/`, `trees/` and `projects/` in the user's state directory.
+#[derive(Clone)]
 pub(crate) struct Records {
     root: Option<PathBuf>,
     events: Events,
@@ -92,7 +94,7 @@ impl Records {
         files::read_json(&self.path("targets", name_of(&files::canonical(dest)))?)
     }
 
-    /// A listing that some target holds or held.
+    /// A tree that some target holds or held.
     pub(crate) fn tree(&self, digest: Digest) -> Option<Tree> {
         read_tree(&self.path("trees", digest)?, digest)
     }

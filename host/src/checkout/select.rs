@@ -5,7 +5,7 @@ use wildmatch::WildMatch;
 use super::links::{Fate, Links};
 use super::{STAGING, walk};
 use crate::error::{Error, ErrorKind, Result};
-use crate::policy::Limits;
+use crate::limits::Limits;
 use crate::source::Subdir;
 use crate::store::{Entry, Node, Tree, TreePath, show};
 use crate::text;
@@ -174,8 +174,9 @@ fn escaping(links: &[&Entry]) -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::policy::Policy;
+    use crate::source::Source;
     use crate::store::tree;
-    use crate::{Policy, Source};
 
     fn select(lines: &[&str], subdir: &str) -> Result<Tree> {
         let source: Source = format!("https://h/x.zip//{subdir}").parse().unwrap();

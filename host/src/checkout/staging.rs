@@ -4,10 +4,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::Checkout;
+use crate::digest::Digest;
 use crate::error::{Doing, Result};
 use crate::files;
 use crate::os::{self, Access, Dir, FileKind, Lock, Stat, Wait};
-use crate::store::Digest;
 
 /// The name is fixed, so that the next run finds and clears what a killed one left.
 pub(crate) const STAGING: &str = ".cas-staging";

@@ -16,7 +16,7 @@ use crate::store::{Content, Node, Tree, show};
 
 /// One difference. A survey lists them in an order in which they can be acted on.
 #[derive(Clone, Debug)]
-pub(super) struct Finding {
+pub(super) struct Difference {
     pub(super) path: Vec<u8>,
     pub(super) kind: Kind,
     /// The date of what is there.
@@ -77,7 +77,7 @@ impl Checkout<'_> {
         target: &Target<'_>,
         tree: &Tree,
         placed: &[Tree],
-    ) -> Result<Vec<Finding>> {
+    ) -> Result<Vec<Difference>> {
         let earlier = placed.iter().filter(|earlier| earlier.digest() != tree.digest());
         let slot = Slot {
             wanted: Some(Child::root(tree.entries())),
@@ -89,7 +89,7 @@ impl Checkout<'_> {
 }
 
 impl Survey<'_> {
-    fn directory(&self, mut place: Place<'_>, own: &Slot<'_>) -> Result<Vec<Finding>> {
+    fn directory(&self, mut place: Place<'_>, own: &Slot<'_>) -> Result<Vec<Difference>> {
         self.checkout.cancel.check()?;
         let mut listed = place.directory.list().doing(|| self.reading(place.path))?;
         listed.retain(|name| place.must_go || !name.starts_with(STAGING.as_bytes()));
@@ -113,31 +113,32 @@ impl Survey<'_> {
         Ok(found.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
 
-    fn child(&self, place: Place<'_>, name: &[u8], slot: &Slot<'_>) -> Result<Vec<Finding>> {
+    fn child(&self, place: Place<'_>, name: &[u8], slot: &Slot<'_>) -> Result<Vec<Difference>> {
         let path =
             || slot.wanted.map_or_else(|| walk::join(place.path, name), |it| it.path.to_vec());
         let clone = || place.clone.map(<[u8]>::to_vec);
-        let finding = |kind, modified| Finding { path: path(), kind, modified, clone: clone() };
+        let difference =
+            |kind, modified| Difference { path: path(), kind, modified, clone: clone() };
         let foreign = |is_directory| match place.must_go {
-            true => finding(Kind::Stranded, None),
-            false => finding(Kind::Foreign { is_directory }, None),
+            true => difference(Kind::Stranded, None),
+            false => difference(Kind::Foreign { is_directory }, None),
         };
         let was_directory = slot.earlier.iter().any(Child::is_directory);
         let wants_directory = slot.wanted.is_some_and(|wanted| wanted.is_directory());
         let wants_leaf = slot.wanted.is_some() && !wants_directory;
 
         let found = look(place.directory, name, was_directory || wants_directory);
-        let mut findings = Vec::new();
+        let mut differences = Vec::new();
         match found.doing(|| self.reading(&path()))? {
             Found::Nothing => {
-                return Ok(Vec::from_iter(slot.wanted.map(|_| finding(Kind::Missing, None))));
+                return Ok(Vec::from_iter(slot.wanted.map(|_| difference(Kind::Missing, None))));
             }
             Found::Directory(_) if slot.wanted.is_none() && !was_directory => {
-                findings.push(foreign(true));
+                differences.push(foreign(true));
             }
             Found::Directory(inner) if !wants_directory && marks::is_clone(&inner) => {
-                findings.push(if wants_leaf {
-                    finding(Kind::Stranded, None)
+                differences.push(if wants_leaf {
+                    difference(Kind::Stranded, None)
                 } else {
                     foreign(true)
                 });
@@ -145,20 +146,21 @@ impl Survey<'_> {
             Found::Directory(inner) => {
                 let (path, must_go) = (path(), place.must_go || wants_leaf);
                 let inner = Place { directory: &inner, path: &path, must_go, ..place };
-                findings = self.directory(inner, slot)?;
-                findings.extend((!wants_directory).then(|| finding(Kind::DroppedDirectory, None)));
-                findings.extend(wants_leaf.then(|| finding(Kind::Missing, None)));
+                differences = self.directory(inner, slot)?;
+                differences
+                    .extend((!wants_directory).then(|| difference(Kind::DroppedDirectory, None)));
+                differences.extend(wants_leaf.then(|| difference(Kind::Missing, None)));
             }
             Found::Other(found) => {
                 let kind = self.file(place, name, slot, &found).doing(|| self.reading(&path()))?;
-                findings.extend(kind.map(|kind| finding(kind, Some(found.modified))));
+                differences.extend(kind.map(|kind| difference(kind, Some(found.modified))));
             }
         }
         let was_spelled_otherwise = |new: &[u8]| slot.earlier.iter().any(|old| old.name != new);
         if slot.wanted.is_some_and(|new| new.name != name && was_spelled_otherwise(new.name)) {
-            findings.insert(0, finding(Kind::Respelled { from: name.to_vec() }, None));
+            differences.insert(0, difference(Kind::Respelled { from: name.to_vec() }, None));
         }
-        Ok(findings)
+        Ok(differences)
     }
 
     /// Judges what is not a directory. `None` if it is right.

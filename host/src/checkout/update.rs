@@ -9,7 +9,7 @@ use super::fill::Filler;
 use super::history::History;
 use super::records::Record;
 use super::staging::{STAGING, Staging};
-use super::survey::{Finding, Kind};
+use super::survey::{Difference, Kind};
 use super::walk::{self, Child};
 use super::{Checkout, Fault, Target, spelling};
 use crate::error::{Doing, Result};
@@ -28,7 +28,7 @@ impl Checkout<'_> {
         files::remove(&target.dest.join(STAGING))?;
         let (foreign, changes): (Vec<_>, Vec<_>) = (self.survey(target, tree, &history.placed)?)
             .into_iter()
-            .partition(|finding| matches!(finding.kind, Kind::Foreign { .. }));
+            .partition(|difference| matches!(difference.kind, Kind::Foreign { .. }));
         self.refuse_harm(target, tree, history, &changes)?;
 
         let is_forced_clone = target.is_clone && (self.options.force || history.is_forced_clone);
@@ -39,7 +39,7 @@ impl Checkout<'_> {
             let flush = if history.is_recorded { Flush::Now } else { Flush::Later };
             self.records.write(record.dated(None, history), [tree], flush)?;
         }
-        let left = changes.iter().filter(|finding| finding.kind == Kind::ChangedAndDropped);
+        let left = changes.iter().filter(|difference| difference.kind == Kind::ChangedAndDropped);
         self.name_foreign(target, left.chain(&foreign));
         Ok(())
     }
@@ -49,7 +49,7 @@ impl Checkout<'_> {
         target: &Target<'_>,
         tree: &Tree,
         history: &History,
-        changes: &[Finding],
+        changes: &[Difference],
         record: Record,
     ) -> Result<(), Fault> {
         // All that can go wrong for want of a blob or of space does so before the first change.
@@ -83,10 +83,10 @@ impl Checkout<'_> {
         Ok(self.records.write(record, [tree], Flush::Now)?)
     }
 
-    fn name_foreign<'a>(&self, target: &Target<'_>, found: impl Iterator<Item = &'a Finding>) {
-        let name = |finding: &Finding| match finding.kind {
-            Kind::Foreign { is_directory: true } => show(&finding.path) + "/",
-            _ => show(&finding.path),
+    fn name_foreign<'a>(&self, target: &Target<'_>, found: impl Iterator<Item = &'a Difference>) {
+        let name = |difference: &Difference| match difference.kind {
+            Kind::Foreign { is_directory: true } => show(&difference.path) + "/",
+            _ => show(&difference.path),
         };
         let names: Vec<_> = found.map(name).collect();
         if !names.is_empty() {
@@ -102,16 +102,16 @@ impl Kind {
     }
 }
 
-/// Acts on one finding. Files are replaced by rename, never written: they may be the store's own.
-fn apply(root: &Dir, finding: &Finding, staging: &Dir, staged: &[u8]) -> io::Result<()> {
-    let (path, name) = walk::split(&finding.path);
+/// Acts on one difference. Files are replaced by rename, never written: they may be the store's own.
+fn apply(root: &Dir, difference: &Difference, staging: &Dir, staged: &[u8]) -> io::Result<()> {
+    let (path, name) = walk::split(&difference.path);
     let mut names = path.split(|&byte| byte == b'/').filter(|name| !name.is_empty());
     let inner = names.try_fold(None, |at: Option<Dir>, name| {
         at.as_ref().unwrap_or(root).enter(name).map(Some)
     })?;
     let parent = inner.as_ref().unwrap_or(root);
     let rename = || staging.rename(staged, parent, name);
-    match &finding.kind {
+    match &difference.kind {
         Kind::Missing if parent.stat(name)?.is_some() => Err(Cause::AlreadyExists.into()),
         Kind::Missing | Kind::Outdated | Kind::InTheWay { .. } => match rename() {
             // A directory cannot be renamed over a file.

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::manifest::check_word;
 use super::{Getter, GetterInfo};
+use crate::digest::Digest;
 use crate::error::{ErrorKind, Result};
 use crate::files::Flush;
-use crate::policy::Limits;
-use crate::store::Digest;
+use crate::limits::Limits;
 use crate::{dirs, files};
 
 const FORMAT: u32 = 1;

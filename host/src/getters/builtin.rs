@@ -46,7 +46,7 @@ pub(super) static BUILTIN: [Builtin; 5] = [
 #[cfg(test)]
 mod tests {
     use super::BUILTIN;
-    use crate::Policy;
+    use crate::policy::Policy;
     use crate::sandbox::Component;
 
     #[tokio::test]

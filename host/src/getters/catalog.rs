@@ -6,7 +6,7 @@ use super::Getter;
 use super::added::Added;
 use super::builtin::BUILTIN;
 use crate::error::{ErrorKind, Result};
-use crate::policy::Limits;
+use crate::limits::Limits;
 use crate::source::Source;
 
 /// The getters in force. Of two with one name or scheme, the earlier serves it.

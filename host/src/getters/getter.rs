@@ -7,11 +7,11 @@ use tokio::sync::OnceCell;
 
 use super::GetterInfo;
 use super::builtin::Builtin;
+use crate::digest::Digest;
 use crate::error::{ErrorKind, Result};
+use crate::limits::Limits;
 use crate::net::Grant;
-use crate::policy::Limits;
 use crate::sandbox::Component;
-use crate::store::Digest;
 use crate::task;
 
 pub(crate) struct Getter {

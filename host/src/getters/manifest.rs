@@ -4,9 +4,9 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::digest::Digest;
 use crate::error::{Error, ErrorKind, Result};
 use crate::net::Grant;
-use crate::store::Digest;
 use crate::{sandbox, text};
 
 /// A getter's name and all that it asks for. The WIT package's `manifest` explains each field.

@@ -1,6 +1,5 @@
 //! What may be fetched, reached and spent.
 
-mod limits;
 mod pattern;
 mod private;
 
@@ -13,10 +12,10 @@ use std::sync::Arc;
 use serde::Deserialize;
 use url::Url;
 
-pub(crate) use self::limits::Limits;
 pub(crate) use self::pattern::OriginPattern;
 use self::pattern::{GetterIdentity, SourcePattern};
 use crate::error::{Doing, Error, ErrorKind, Result};
+use crate::limits::{self, Limits};
 use crate::source::Origin;
 use crate::toml_file::TomlFile;
 

@@ -9,9 +9,9 @@ use serde::Deserialize;
 use url::Url;
 use wildmatch::WildMatch;
 
+use crate::digest::Digest;
 use crate::error::{Error, ErrorKind, Result};
 use crate::source::Origin;
-use crate::store::Digest;
 
 /// `https://example.com`, `https://*.example.com`, `http://127.0.0.1:*` or `*`.
 #[derive(Clone, Debug, Deserialize)]

@@ -1,57 +1,62 @@
 //! Gathering all that a lock file needs into a bundle.
 
-use std::path::Path;
-
+use super::file::NamedGetter;
 use super::lock::LockFile;
-use super::manifest::NamedGetter;
 use super::{LOCK_FILE, Project};
-use crate::bundle::{BundleInfo, Contents};
+use crate::bundle::Contents;
 use crate::checkout;
 use crate::error::{ErrorKind, Result};
-use crate::resolve::{Basis, Freshness, Job, Pin, Run};
+use crate::event::Events;
+use crate::getters::Getters;
+use crate::limits::Limits;
+use crate::policy::Policy;
+use crate::resolve::{Pin, RecordNames, Resolver, Step};
 use crate::source::Source;
 use crate::store::{Content, Entry, Hop, Node, Store, Tree, TreePath};
-use crate::{Cas, text};
+use crate::text;
 
-impl Cas {
-    /// Writes to `file` all that a locked sync of `project` needs, from the store alone. The keys
-    /// and recorded probes that lead to the locked trees go along.
-    pub async fn export(&self, project: &Project, file: impl AsRef<Path>) -> Result<BundleInfo> {
-        let lock = LockFile::read(&project.lock_path())?;
-        project.check_locked(&lock)?;
-        let mut run = Run::start(self, Freshness::Offline).await?;
-        run.may_fetch = false;
-        project.load_getters(&mut run).await.map_err(|error| match error.kind() {
+impl Project {
+    /// All that a locked sync needs, from the store alone.
+    pub(crate) async fn gather(
+        &self,
+        resolver: &mut Resolver,
+        getters: &Getters,
+        policy: &Policy,
+        events: &Events,
+    ) -> Result<Contents> {
+        let lock = LockFile::read(&self.lock_path())?;
+        self.check_locked(&lock)?;
+        self.load_getters(resolver, getters, policy).await.map_err(|error| match error.kind() {
             ErrorKind::Offline => error.with_help("run `cas sync` first"),
             _ => error,
         })?;
 
         let (mut contents, mut lacking) = (Contents::default(), Vec::new());
-        for named in project.manifest.getters.iter().filter(|named| !named.source.is_local()) {
-            match getter_tree(&run.store, named) {
+        for named in self.file.getters.iter().filter(|named| !named.source.is_local()) {
+            match getter_tree(resolver.store(), named) {
                 Some(tree) => contents.add(tree),
-                None => self.0.events.warn(format_args!(
+                None => events.warn(format_args!(
                     "the getter `{}` is not exported, since it came from `cas plugin add`; add it on the other machine too",
                     named.name
                 )),
             }
         }
         // A working copy travels with the project, and a sync always reads it anew.
-        let targets = project.manifest.targets.iter();
+        let targets = self.file.targets.iter();
         for (name, target) in targets.filter(|(_, target)| !target.source.is_working_copy()) {
             let pin = lock.targets[name].pin_for(&target.source).expect("the lock was checked");
-            match run.store.tree(pin.tree) {
+            match resolver.store().tree(pin.tree) {
                 Some(tree) => contents.add(tree),
                 None => lacking.push(name),
             }
-            add_records(&run, &target.source, &pin, &mut contents).await;
+            add_records(resolver, policy.limits(), &target.source, &pin, &mut contents).await;
         }
         if !lacking.is_empty() {
             let message =
                 format!("the store lacks what {LOCK_FILE} pins for:{}", text::list(lacking));
             return Err(ErrorKind::NotFound.error(message).with_help("run `cas sync` first"));
         }
-        contents.save(run.store, file.as_ref()).await
+        Ok(contents)
     }
 }
 
@@ -65,32 +70,50 @@ fn getter_tree(store: &Store, named: &NamedGetter) -> Option<Tree> {
 
 /// Adds what an offline `get` of `source` reads. If a later probe has moved on from the lock file,
 /// only the keys of the locked revisions are added.
-async fn add_records(run: &Run, source: &Source, pin: &Pin, contents: &mut Contents) {
-    let recorded = agreeing(run, Job::pinned_by_digest(source.clone()), source, pin).await;
+async fn add_records(
+    resolver: &Resolver,
+    limits: Limits,
+    source: &Source,
+    pin: &Pin,
+    contents: &mut Contents,
+) {
+    let recorded =
+        agreeing(resolver, limits, Step::pinned_by_digest(source.clone()), source, pin).await;
     let with_probes = recorded.is_some();
-    let basis = match recorded {
-        None => agreeing(run, Job::new(source.clone(), &pin.trail, true), source, pin).await,
+    let names = match recorded {
+        None => {
+            agreeing(resolver, limits, Step::new(source.clone(), &pin.trail, true), source, pin)
+                .await
+        }
         recorded => recorded,
     };
-    for Basis { request, key, .. } in basis.unwrap_or_default() {
-        let filed = key.and_then(|key| Some((key.0, run.store.filed(key)?)));
-        let probe = run.store.probed(request).filter(|_| with_probes);
-        let named = filed.iter().map(|(_, filed)| filed.listing);
+    for RecordNames { probe: request, key, .. } in names.unwrap_or_default() {
+        let record = key.and_then(|key| Some((key.0, resolver.store().key_record(key)?)));
+        let probe = resolver.store().probe_record(request).filter(|_| with_probes);
+        let named = record.iter().map(|(_, record)| record.listing);
         let named = named.chain(probe.iter().filter_map(|probe| probe.tree()));
-        if let Some(trees) = named.map(|tree| run.store.tree(tree)).collect::<Option<Vec<_>>>() {
+        if let Some(trees) =
+            named.map(|tree| resolver.store().tree(tree)).collect::<Option<Vec<_>>>()
+        {
             trees.into_iter().for_each(|tree| contents.add(tree));
-            contents.keys.extend(filed);
+            contents.keys.extend(record);
             contents.probes.extend(probe.map(|probe| (request.0, probe)));
         }
     }
 }
 
-/// The records that `job` rests on, if the store can answer it and does so as the lock file does.
-async fn agreeing(run: &Run, job: Job, source: &Source, pin: &Pin) -> Option<Vec<Basis>> {
-    let mut whole = run.resolve(&job).await.ok()?;
+/// The records that `step` rests on, if the store can answer it and does so as the lock file does.
+async fn agreeing(
+    resolver: &Resolver,
+    limits: Limits,
+    step: Step,
+    source: &Source,
+    pin: &Pin,
+) -> Option<Vec<RecordNames>> {
+    let mut whole = resolver.step(&step).await.ok()?;
     whole.subdirs.extend(source.subdir().cloned());
-    let tree = checkout::select(&whole.tree, &whole.subdirs, true, run.cas.0.limits).ok()?;
+    let tree = checkout::select(&whole.tree, &whole.subdirs, true, limits).ok()?;
     let revisions = |trail: &[Hop]| Vec::from_iter(trail.iter().map(|hop| hop.revision.clone()));
     let agrees = tree.digest() == pin.tree && revisions(&whole.trail) == revisions(&pin.trail);
-    agrees.then_some(whole.basis)
+    agrees.then_some(whole.records)
 }

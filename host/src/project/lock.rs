@@ -6,11 +6,12 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::name::TargetName;
+use crate::digest::Digest;
 use crate::error::{Error, ErrorKind, Result};
 use crate::files::Flush;
 use crate::resolve::Pin;
 use crate::source::Source;
-use crate::store::{Digest, Hop};
+use crate::store::Hop;
 use crate::toml_file::TomlFile;
 use crate::{files, text};
 

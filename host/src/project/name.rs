@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
-use super::{LOCK_FILE, MANIFEST_FILE};
+use super::{LOCK_FILE, PROJECT_FILE};
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::is_dot_git;
 use crate::{files, text};
@@ -14,7 +14,7 @@ use crate::{files, text};
 /// A relative path beneath the project, in one spelling: `./x/` is `x`, and accents are composed.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
-pub(super) struct TargetName(String);
+pub(crate) struct TargetName(String);
 
 impl TargetName {
     pub(super) fn parse(typed: &str) -> Result<Self> {
@@ -42,7 +42,7 @@ impl TargetName {
         match names.first() {
             None => Err(invalid("is the project itself").with_help("name a directory in it")),
             Some(&"~") => Err(outside(typed)),
-            Some(&(MANIFEST_FILE | LOCK_FILE)) => Err(invalid("is one of the project's own files")),
+            Some(&(PROJECT_FILE | LOCK_FILE)) => Err(invalid("is one of the project's own files")),
             Some(_) => Ok(Self(names.join("/"))),
         }
     }
@@ -60,7 +60,7 @@ impl TargetName {
 fn outside(target: &str) -> Error {
     ErrorKind::Invalid
         .error(format!("the target `{target}` is outside the project"))
-        .with_help(format!("targets are relative to {MANIFEST_FILE} and stay beneath it"))
+        .with_help(format!("targets are relative to {PROJECT_FILE} and stay beneath it"))
 }
 
 impl AsRef<Path> for TargetName {

@@ -7,11 +7,11 @@ use serde::Serialize;
 use super::Project;
 use super::lock::LockFile;
 use super::name::TargetName;
-use crate::checkout::CheckoutOptions;
+use crate::checkout::Records;
+use crate::digest::Digest;
 use crate::error::Result;
-use crate::resolve::{Freshness, Run};
-use crate::store::Digest;
-use crate::{Cas, task};
+use crate::install::Placer;
+use crate::task;
 
 /// A target that is not as the lock file has it.
 #[derive(Clone, Debug, Serialize)]
@@ -36,32 +36,32 @@ pub enum Drift {
     Missing,
     /// It does not hold the locked tree. Files that are not the tree's do not count.
     Changed,
-    /// It cannot be compared, since neither the store nor any record has the locked tree's listing.
+    /// It cannot be compared, since neither the store nor any record has the locked tree.
     Unknown,
-    /// The manifest no longer has it.
+    /// `cas.toml` no longer has it.
     Dropped,
 }
 
-impl Cas {
-    /// The targets that are not as the lock file has them. It changes nothing and needs no network.
-    pub async fn status(&self, project: &Project) -> Result<Vec<TargetStatus>> {
-        let lock = LockFile::read(&project.lock_path())?;
-        let run = Run::start(self, Freshness::Offline).await?;
-        let checks = task::for_all(&project.manifest.targets, |(name, target)| {
+impl Project {
+    pub(crate) async fn status(
+        &self,
+        placer: &Placer,
+        records: &Records,
+    ) -> Result<Vec<TargetStatus>> {
+        let lock = LockFile::read(&self.lock_path())?;
+        let checks = task::for_all(&self.file.targets, |(name, target)| {
             let pin = lock.targets.get(name).and_then(|locked| locked.pin_for(&target.source));
-            check(&run, project, name, pin.map(|pin| pin.tree))
+            check(placer, self, name, pin.map(|pin| pin.tree))
         });
         let checked: Vec<_> = checks.await.into_iter().collect::<Result<_>>()?;
-        let dropped = project
-            .dropped(self, &lock)
-            .into_iter()
-            .map(|name| status(&name, Drift::Dropped, Vec::new()));
+        let dropped = self.dropped(records, &lock);
+        let dropped = dropped.iter().map(|name| status(name, Drift::Dropped, Vec::new()));
         Ok(checked.into_iter().flatten().chain(dropped).collect())
     }
 }
 
 async fn check(
-    run: &Run,
+    placer: &Placer,
     project: &Project,
     name: &TargetName,
     locked: Option<Digest>,
@@ -75,10 +75,7 @@ async fn check(
     if !dest.is_dir() {
         return drift(Drift::Changed);
     }
-    match run
-        .checkout(CheckoutOptions::new(), move |checkout| checkout.compare(&dest, digest))
-        .await?
-    {
+    match placer.compare(dest, digest).await? {
         Some(paths) if paths.is_empty() => Ok(None),
         Some(paths) => Ok(Some(status(name, Drift::Changed, paths))),
         None => drift(Drift::Unknown),

@@ -1,182 +1,241 @@
-//! Making every target match the lock file.
+//! Making every target match the lock file: the steps of a `get`, over a list.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use super::lock::LockFile;
+use super::dropped::Removals;
+use super::lock::{LockFile, Locked};
 use super::name::TargetName;
-use super::syncing::{Outcome, Syncing};
-use super::{LOCK_FILE, MANIFEST_FILE, Project};
-use crate::checkout::CheckoutOptions;
-use crate::error::{Error, ErrorKind, Result};
+use super::{Failed, Project, SyncOptions, SyncReport};
+use crate::checkout::{LinkMode, Records};
+use crate::digest::Digest;
+use crate::error::Result;
+use crate::event::Events;
+use crate::install::{Installer, Placed, Request};
 use crate::os::{Access, Lock, Wait};
-use crate::resolve::{Freshness, Placed, Run};
-use crate::{Cas, text};
+use crate::resolve::{Pin, Scope};
+use crate::{task, text};
 
-/// How a project is synced.
-#[derive(Clone, Copy, Debug, Default)]
-#[must_use]
-pub struct SyncOptions {
-    checkout: CheckoutOptions,
-    locked: bool,
+/// One sync, from reading the lock file to writing it. Two of one project take turns.
+pub(crate) struct ProjectSync<'a> {
+    project: &'a Project,
+    /// The targets that are resolved anew, whatever the lock file says.
+    renewed: BTreeSet<TargetName>,
+    options: SyncOptions,
+    before: LockFile,
+    /// A target in the lock file for each source there.
+    by_source: HashMap<String, TargetName>,
+    dropped: Vec<TargetName>,
+    records: &'a Records,
+    events: &'a Events,
+    _turn: Option<Lock>,
 }
 
-/// What a sync did. One target's failure does not stop the others, so look at `failed`.
-#[derive(Clone, Debug, Default)]
-#[must_use]
-#[non_exhaustive]
-pub struct SyncReport {
-    /// The targets that hold their sources, in order of name.
-    pub placed: Vec<Placed>,
-    /// The targets that were dropped from the manifest, and are gone now.
-    pub removed: Vec<PathBuf>,
-    /// The targets that are as they were, as are their entries in the lock file.
-    pub failed: Vec<Failed>,
+/// What has been done so far.
+struct Progress {
+    lock: LockFile,
+    report: SyncReport,
 }
 
-/// A target that could not be filled or removed.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Failed {
-    /// The target, relative to the project.
-    pub dest: PathBuf,
-    /// Why.
-    pub error: Error,
-}
-
-impl SyncOptions {
-    /// The default checkout, and a lock file that may change.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Sets how targets are filled.
-    pub fn checkout(self, checkout: CheckoutOptions) -> Self {
-        Self { checkout, ..self }
-    }
-
-    /// Fails rather than change the lock file.
-    pub fn locked(self, locked: bool) -> Self {
-        Self { locked, ..self }
-    }
-}
-
-impl Cas {
-    /// Makes every target match the lock file, adds new sources to it, and removes dropped targets.
-    ///
-    /// ```
-    /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
-    /// # let temp = tempfile::tempdir()?;
-    /// # let dir = temp.path();
-    /// # std::fs::create_dir(dir.join("network"))?;
-    /// # std::fs::write(dir.join("network/main.tf"), "")?;
-    /// # let cas = cas::Cas::builder().store(dir.join("store")).state_dir(dir.join("state")).build()?;
-    /// std::fs::write(dir.join("cas.toml"), "[sources]\n'vendor/network' = './network'")?;
-    ///
-    /// let report = cas.sync(&cas::Project::find(dir)?, cas::SyncOptions::new()).await?;
-    /// assert!(report.failed.is_empty());
-    /// assert!(dir.join("vendor/network/main.tf").exists() && dir.join("cas.lock").exists());
-    /// # Ok(()) }
-    /// ```
-    pub async fn sync(&self, project: &Project, options: SyncOptions) -> Result<SyncReport> {
-        self.converge(project, &BTreeSet::new(), options).await
-    }
-
-    /// Like [`Cas::sync`], but resolves `targets` anew and locks what they point at now. They are
-    /// relative to the project; [`Project::targets`] gives them all.
-    pub async fn update(
-        &self,
-        project: &Project,
-        targets: impl IntoIterator<Item = impl AsRef<Path>>,
+impl<'a> ProjectSync<'a> {
+    pub(crate) async fn begin(
+        project: &'a Project,
+        renewed: BTreeSet<TargetName>,
         options: SyncOptions,
-    ) -> Result<SyncReport> {
-        let names = targets.into_iter().map(|target| project.target_named(target.as_ref()));
-        let renewed: BTreeSet<_> = names.collect::<Result<_>>()?;
-        // A recorded probe may be older than the lock file, and would take it back in time.
-        let is_remote = |name| !project.manifest.targets[name].source.is_local();
-        if self.0.settings.offline && renewed.iter().any(is_remote) {
-            let error = ErrorKind::Offline.error("an update must ask where each source points now");
-            return Err(error.with_help("run this without --offline"));
-        }
-        self.converge(project, &renewed, options).await
-    }
-
-    async fn converge(
-        &self,
-        project: &Project,
-        renewed: &BTreeSet<TargetName>,
-        options: SyncOptions,
-    ) -> Result<SyncReport> {
-        let mut wait =
-            Wait::new(|| self.0.events.waiting("another process that is syncing this project"));
+        records: &'a Records,
+        events: &'a Events,
+    ) -> Result<Self> {
+        let mut wait = Wait::new(|| events.waiting("another process that is syncing this project"));
         // Some network filesystems cannot lock a directory. The lock file is still replaced whole.
-        let _turn =
-            Lock::open(&project.root, Access::Exclusive)?.take(Access::Exclusive, &mut wait).await;
+        let turn = Lock::open(&project.root, Access::Exclusive)?;
+        let _turn = turn.take(Access::Exclusive, &mut wait).await.ok();
         let before = LockFile::read(&project.lock_path())?;
         if options.locked {
             project.check_locked(&before)?;
         }
-        let freshness = if renewed.is_empty() { Freshness::Normal } else { Freshness::Refresh };
-        let dropped = project.dropped(self, &before);
-        let run = project.start(self, freshness, &dropped).await?;
-        let remember = |dropped: &[TargetName]| {
-            let names = project.manifest.targets.keys().chain(dropped).map(ToString::to_string);
-            self.0.records.set_project_targets(&project.root, &Vec::from_iter(names));
-        };
-        remember(&dropped);
-        let sync = Syncing::new(run, project, &before, renewed, options.checkout, options.locked);
-        let Outcome { lock: after, report, kept } = sync.all(dropped).await;
-        remember(&kept);
-        if !options.locked && after != before {
-            after.write(&project.lock_path())?;
-        }
-        Ok(report)
+        let dropped = project.dropped(records, &before);
+        // Dropped targets come last and win, since a new one is most likely one of them, renamed.
+        let locked = before.targets.keys().chain(&dropped);
+        let by_source = locked
+            .filter_map(|name| Some((before.targets.get(name)?.source.clone(), name.clone())));
+        let by_source = by_source.collect();
+        Ok(Self { project, renewed, options, before, by_source, dropped, records, events, _turn })
     }
-}
 
-impl Project {
-    async fn start(&self, cas: &Cas, freshness: Freshness, dropped: &[TargetName]) -> Result<Run> {
-        let mut run = Run::start(cas, freshness).await?;
-        let targets =
-            self.manifest.targets.keys().chain(dropped).flat_map(|name| name.locate(&self.root));
+    pub(crate) fn scope(&self) -> Scope {
+        let Project { root, file } = self.project;
+        let targets = file.targets.keys().chain(&self.dropped).flat_map(|name| name.locate(root));
         // A source that held the lock file would change whenever it was locked.
-        run.targets = targets.chain([self.lock_path()]).collect();
-        run.base = self.root.clone();
-        self.load_getters(&mut run).await?;
-        Ok(run)
+        Scope { base: root.clone(), left_out: targets.chain([self.project.lock_path()]).collect() }
     }
 
-    fn target_named(&self, path: &Path) -> Result<TargetName> {
-        let name = TargetName::parse(&path.to_string_lossy())?;
-        if !self.manifest.targets.contains_key(&name) {
-            let error =
-                ErrorKind::Invalid.error(format!("`{name}` is not a target in {MANIFEST_FILE}"));
-            return Err(error.with_help(format!(
-                "the targets are:{}",
-                text::list(self.manifest.targets.keys())
-            )));
-        }
-        Ok(name)
-    }
+    /// Nothing is removed for a replacement that fails. So a dropped target goes last, or, if it is
+    /// in a new one's way, once the store has all of that.
+    pub(crate) async fn run(self, installer: &Installer) -> Result<SyncReport> {
+        let mut progress = Progress { lock: self.before.clone(), report: SyncReport::default() };
+        let Removals { taken_over, in_the_way, mut last } =
+            Removals::plan(self.project, &self.dropped);
+        let mut held_back = Vec::new();
+        self.remember(&self.dropped);
+        taken_over.into_iter().for_each(|name| _ = progress.lock.targets.remove(name));
 
-    pub(super) fn check_locked(&self, lock: &LockFile) -> Result<()> {
-        let unlocked = self.manifest.targets.iter().filter_map(|(name, target)| {
-            match lock.targets.get(name) {
-                None => Some(format!("{name} (not locked)")),
-                Some(locked) => locked
-                    .pin_for(&target.source)
-                    .is_none()
-                    .then(|| format!("{name} (its source has changed)")),
+        for (name, successors) in in_the_way {
+            let prefetched = task::for_all(successors, |it| self.prefetch(installer, it)).await;
+            match prefetched.iter().all(Result::is_ok) {
+                true => self.remove(installer, name, &mut progress).await,
+                false => held_back.push(name),
             }
-        });
-        let dropped = lock.targets.keys().filter(|name| !self.manifest.targets.contains_key(name));
-        let stale: Vec<_> =
-            unlocked.chain(dropped.map(|name| format!("{name} (dropped)"))).collect();
-        if stale.is_empty() {
-            return Ok(());
         }
-        Err(ErrorKind::Mismatch
-            .error(format!("{LOCK_FILE} does not match {MANIFEST_FILE}:{}", text::list(stale)))
-            .with_help(format!("run `cas sync` without --locked, and commit {LOCK_FILE}")))
+        if !self.install_all(installer, &mut progress).await {
+            held_back.append(&mut last);
+        }
+        for name in last {
+            self.remove(installer, name, &mut progress).await;
+        }
+        self.finish(progress, held_back)
+    }
+
+    /// Says whether all of the new targets are in place.
+    async fn install_all(&self, installer: &Installer, progress: &mut Progress) -> bool {
+        let names = self.project.file.targets.keys();
+        let results = task::for_all(names.clone(), |name| self.install(installer, name)).await;
+        let mut has_all_new = true;
+        for (name, result) in names.zip(results) {
+            match result {
+                Ok((placed, locked)) => {
+                    progress.lock.targets.insert(name.clone(), locked);
+                    progress.report.placed.push(placed);
+                }
+                Err(error) => {
+                    has_all_new &= self.pin_in(name, name).is_some() && self.dest(name).is_dir();
+                    progress.report.failed.push(Failed { dest: name.as_ref().into(), error });
+                }
+            }
+        }
+        has_all_new
+    }
+
+    fn finish(&self, progress: Progress, held_back: Vec<&TargetName>) -> Result<SyncReport> {
+        if !held_back.is_empty() {
+            let names = text::list_in_line(&held_back);
+            self.events.warn(format_args!(
+                "dropped targets stay until the new ones are in place: {names}"
+            ));
+        }
+        let failed: BTreeSet<_> = progress.report.failed.iter().map(|it| &*it.dest).collect();
+        let stuck = self.dropped.iter().filter(|&name| failed.contains(name.as_ref()));
+        self.remember(stuck.chain(held_back));
+        if !self.options.locked && progress.lock != self.before {
+            progress.lock.write(&self.project.lock_path())?;
+        }
+        Ok(progress.report)
+    }
+
+    /// Records the project's targets, with the dropped ones that may still be there.
+    fn remember<'n>(&'n self, dropped: impl IntoIterator<Item = &'n TargetName>) {
+        let names = self.project.file.targets.keys().chain(dropped).map(ToString::to_string);
+        self.records.set_project_targets(&self.project.root, &Vec::from_iter(names));
+    }
+
+    /// Fills a target, and gives its entry for the lock file.
+    async fn install(&self, installer: &Installer, name: &TargetName) -> Result<(Placed, Locked)> {
+        let (dest, (entry, pin)) = (self.dest(name), self.pin(name).unzip());
+        let earlier = match self.before.targets.get(name) {
+            Some(own) if Some(own) == entry => Some(own.tree),
+            _ => self.earlier(installer, name, &dest).await,
+        };
+        let request = Request { earlier, ..self.request(name, &dest, pin.as_ref()) };
+        let source = request.source;
+        let (placed, found) = installer.install(request).await?;
+        // An entry that held stays as it is, even if the same content now has another validator.
+        let locked = entry.cloned().unwrap_or_else(|| Locked::new(source, found));
+        Ok((Placed { dest: name.as_ref().into(), ..placed }, locked))
+    }
+
+    async fn prefetch(&self, installer: &Installer, name: &TargetName) -> Result<()> {
+        let (dest, pin) = (self.dest(name), self.pin(name).map(|(_, pin)| pin));
+        installer.prefetch(self.request(name, &dest, pin.as_ref())).await
+    }
+
+    /// Removes a dropped target and the directories that it leaves empty.
+    async fn remove(&self, installer: &Installer, name: &TargetName, progress: &mut Progress) {
+        let root = &self.project.root;
+        let remove = async {
+            let dest = name.locate(root)?;
+            let earlier = self.earlier(installer, name, &dest).await;
+            if installer.placer.remove(dest.clone(), earlier, self.options.checkout).await? {
+                let mut parents = dest.ancestors().skip(1).take_while(|parent| parent != root);
+                let _ = parents.try_for_each(std::fs::remove_dir);
+                progress.report.removed.push(name.as_ref().into());
+            }
+            Ok(())
+        };
+        match remove.await {
+            Ok(()) => drop(progress.lock.targets.remove(name)),
+            Err(error) => progress.report.failed.push(Failed { dest: name.as_ref().into(), error }),
+        }
+    }
+
+    fn request<'r>(
+        &'r self,
+        name: &TargetName,
+        dest: &'r Path,
+        pin: Option<&'r Pin>,
+    ) -> Request<'r> {
+        let (target, checkout) = (&self.project.file.targets[name], self.options.checkout);
+        let options = match checkout.link_mode {
+            LinkMode::Hardlink if target.mutable => checkout.link_mode(LinkMode::Mutable),
+            _ => checkout,
+        };
+        Request {
+            pin,
+            recheck: self.is_rechecked(name),
+            ..Request::new(&target.source, dest, options)
+        }
+    }
+
+    /// What a target is held to: its own entry, or else that of another with the same source.
+    fn pin(&self, name: &TargetName) -> Option<(&Locked, Pin)> {
+        let source = || self.project.file.targets[name].source.to_string();
+        let pin =
+            self.pin_in(name, name).or_else(|| self.pin_in(self.by_source.get(&source())?, name));
+        pin.filter(|_| self.options.locked || !self.is_rechecked(name))
+    }
+
+    /// The entry of the target `locked`, if it was written for the source of `name`.
+    fn pin_in(&self, locked: &TargetName, name: &TargetName) -> Option<(&Locked, Pin)> {
+        let entry = self.before.targets.get(locked)?;
+        Some((entry, entry.pin_for(&self.project.file.targets[name].source)?))
+    }
+
+    /// A local path is a working copy, and a target follows it unless the lock file may not change.
+    fn is_rechecked(&self, name: &TargetName) -> bool {
+        self.renewed.contains(name) || self.project.file.targets[name].source.is_working_copy()
+    }
+
+    fn dest(&self, name: &TargetName) -> PathBuf {
+        self.project.root.join(name)
+    }
+
+    /// The tree that the lock file had for a target that is about to change. A target that is
+    /// committed has no record, and only that tree tells which of its files must go. So it is fetched
+    /// if need be.
+    async fn earlier(
+        &self,
+        installer: &Installer,
+        name: &TargetName,
+        dest: &Path,
+    ) -> Option<Digest> {
+        let entry = self.before.targets.get(name).filter(|_| dest.is_dir())?;
+        let Some(source) = entry.source(&self.project.root) else { return Some(entry.tree) };
+        let (pin, options) =
+            (entry.pin_for(&source), self.options.checkout.allow_escaping_links(true));
+        let request = Request { pin: pin.as_ref(), ..Request::new(&source, dest, options) };
+        if let Err(error) = installer.recover(request, entry.tree).await {
+            self.events.warn(format_args!(
+                "{name} may keep files of the tree that it was locked to, which cannot be listed: {error}"
+            ));
+        }
+        Some(entry.tree)
     }
 }

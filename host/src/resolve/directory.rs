@@ -1,71 +1,62 @@
 //! Local directories. Their files are copied into the store, never linked or changed.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use walkdir::{DirEntry, WalkDir};
 
-use super::{Job, Resolved, Run};
+use super::{Resolved, Setup, Step};
 use crate::checkout;
+use crate::digest::Digest;
 use crate::error::{ErrorKind, Result};
 use crate::event::Events;
-use crate::policy::Limits;
+use crate::limits::Limits;
 use crate::source::Subdir;
-use crate::store::{Content, Digest, Entry, Intake, Node, Tree, TreePath, is_dot_git};
+use crate::store::{Content, Entry, Intake, Node, Store, Tree, TreePath, is_dot_git};
 use crate::task::{self, Cancel};
 use crate::{files, os};
 
 /// What stands for the getter's name in results.
 pub(super) const NAME: &str = "directory";
 
-impl Run {
-    pub(super) async fn read_directory(&self, job: &Job, path: PathBuf) -> Result<Resolved> {
-        if job.source.url().query().is_some() {
-            let error = ErrorKind::Invalid.error("a directory takes no query");
-            return Err(error.with_help("to fetch a git repository, put `git::` before its path"));
-        }
-        let root = files::canonical(&path);
-        let own = [Some(self.store.root()), self.cas.0.records.root()];
-        let left_out = self
-            .targets
-            .iter()
-            .cloned()
-            .chain(own.into_iter().flatten().map(files::canonical))
-            .collect();
-        let (limits, events) = (self.cas.0.limits, self.cas.0.events.clone());
-        let directory = Directory { root, left_out, limits, events };
-        let (store, subdir) = (self.store.clone(), job.source.subdir().cloned());
-        let read = task::blocking(move |cancel| {
-            directory.read(subdir, Intake::new(&store, limits), cancel)
-        });
-        let (tree, is_new) = read.await?;
-        Ok(Resolved {
-            tree,
-            subdirs: Vec::new(),
-            trail: vec![job.hop(NAME, None)],
-            basis: Vec::new(),
-            fetched: is_new,
-        })
-    }
-}
-
-struct Directory {
-    root: PathBuf,
-    left_out: HashSet<PathBuf>,
+#[derive(Clone)]
+pub(super) struct Directories {
+    store: Store,
+    left_out: Arc<HashSet<PathBuf>>,
     limits: Limits,
     events: Events,
 }
 
-impl Directory {
+impl Directories {
+    pub(super) fn new(setup: &Setup, mut left_out: HashSet<PathBuf>) -> Self {
+        let (store, events) = (setup.store.clone(), setup.events.clone());
+        left_out.insert(files::canonical(store.root()));
+        Self { store, left_out: left_out.into(), limits: setup.policy.limits(), events }
+    }
+
+    pub(super) async fn read(&self, step: &Step, path: PathBuf) -> Result<Resolved> {
+        if step.source.url().query().is_some() {
+            let error = ErrorKind::Invalid.error("a directory takes no query");
+            return Err(error.with_help("to fetch a git repository, put `git::` before its path"));
+        }
+        let (this, root, subdir) =
+            (self.clone(), files::canonical(&path), step.source.subdir().cloned());
+        let (tree, fetched) =
+            task::blocking(move |cancel| this.take_in(&root, subdir, cancel)).await?;
+        Ok(Resolved { fetched, ..Resolved::stored(tree, vec![step.hop(NAME, None)]) })
+    }
+
     /// Gives the tree, and whether the store lacked it. It has only the files that `subdir` needs:
     /// the rest of a working copy may be large, or secret.
-    fn read(
+    fn take_in(
         &self,
+        root: &Path,
         subdir: Option<Subdir>,
-        mut intake: Intake,
         cancel: &Cancel,
     ) -> Result<(Tree, bool)> {
-        let outline = self.outline(cancel)?;
+        let (outline, mut intake) =
+            (self.outline(root, cancel)?, Intake::new(&self.store, self.limits));
         let selected = checkout::select(&outline, subdir.as_slice(), true, self.limits)?;
         let needed: HashSet<_> = selected.blobs().collect();
         for mut entry in outline.entries().iter().cloned() {
@@ -74,7 +65,7 @@ impl Directory {
                 if !needed.contains(blob) {
                     continue;
                 }
-                let file = fs_err::File::open(self.root.join(os::path_of(entry.path.as_bytes())))?;
+                let file = fs_err::File::open(root.join(os::path_of(entry.path.as_bytes())))?;
                 blob.executable = os::stat(file.path())?.mode.is_executable();
                 blob.content = intake.put_from(file)?;
             }
@@ -84,7 +75,7 @@ impl Directory {
     }
 
     /// The directory as a tree in which each file's path stands in for its content.
-    fn outline(&self, cancel: &Cancel) -> Result<Tree> {
+    fn outline(&self, root: &Path, cancel: &Cancel) -> Result<Tree> {
         let is_content = |entry: &DirEntry| {
             let name = entry.file_name().as_encoded_bytes();
             !is_dot_git(name)
@@ -95,11 +86,11 @@ impl Directory {
         let leads_to_left_out: HashSet<_> =
             self.left_out.iter().flat_map(|path| path.ancestors()).collect();
         let mut entries = Vec::new();
-        for entry in WalkDir::new(&self.root).min_depth(1).into_iter().filter_entry(is_content) {
+        for entry in WalkDir::new(root).min_depth(1).into_iter().filter_entry(is_content) {
             cancel.check()?;
             let entry = entry
                 .map_err(|cause| ErrorKind::Io.error(cause).with_help("check its permissions"))?;
-            let path = entry.path().strip_prefix(&self.root).expect("the walk starts there");
+            let path = entry.path().strip_prefix(root).expect("the walk starts there");
             let (path, kind) =
                 (TreePath::new(path.as_os_str().as_encoded_bytes().to_vec())?, entry.file_type());
             let node = if kind.is_dir() && leads_to_left_out.contains(entry.path()) {

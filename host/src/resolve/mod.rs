@@ -1,35 +1,60 @@
-//! From a source to a tree: key, probe, fetch, and the same again for redirects and nested sources.
+//! From a source to a tree in the store. Nothing is placed.
 
 mod admit;
+mod bound;
 mod check;
 mod checkpoint;
+mod compose;
 mod directory;
 mod fetch;
-mod job;
-mod nested;
+mod lookup;
 mod probe;
-mod remote;
-mod run;
-mod shared;
+mod setup;
 mod state;
-mod target;
+mod step;
+
+use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use tokio::sync::Semaphore;
 
-use self::admit::{Route, Ticket};
+use self::admit::{Gate, Reader};
 pub use self::check::Finding;
-pub(crate) use self::fetch::Fetches;
-use self::fetch::Found;
-pub(crate) use self::job::Job;
+use self::directory::Directories;
+use self::lookup::{Found, Lookup};
 pub use self::probe::Probe;
-pub(crate) use self::probe::Probes;
-pub(crate) use self::run::{Freshness, Run};
-pub use self::target::{Cache, Placed};
-pub(crate) use self::target::{Pin, Wanted};
-use crate::error::{ErrorKind, Result};
-use crate::source::Subdir;
-use crate::store::{Hop, Key, Request, Tree};
+use self::probe::Prober;
+pub(crate) use self::setup::{Freshness, InFlight, Scope, Settings, Setup};
+pub(crate) use self::step::Step;
+use crate::digest::Digest;
+use crate::error::Result;
+use crate::getters::Catalog;
+use crate::once::Memo;
+use crate::remote_cache::CacheClient;
+use crate::source::{Source, Subdir};
+use crate::store::{Hop, Key, ProbeKey, Store, Tree};
+
+/// Resolves the sources of one command. It asks each distinct question once, however many targets
+/// depend on it, and may be given more at any time.
+pub(crate) struct Resolver {
+    gate: Gate,
+    prober: Prober,
+    lookup: Lookup,
+    directories: Directories,
+    resolved: Memo<Question, Result<Resolved>>,
+    jobs: Semaphore,
+    setup: Arc<Setup>,
+}
+
+/// What a lock file holds for a target.
+#[derive(Clone, Debug)]
+pub(crate) struct Pin {
+    /// What the target holds, after its subdirectory is chosen.
+    pub(crate) tree: Digest,
+    /// Never empty: the source itself comes first.
+    pub(crate) trail: Vec<Hop>,
+}
 
 /// A source's whole content, and how it was come by.
 #[derive(Clone)]
@@ -41,58 +66,127 @@ pub(crate) struct Resolved {
     /// The source itself comes first.
     pub(crate) trail: Vec<Hop>,
     /// One for each getter that was asked.
-    pub(crate) basis: Vec<Basis>,
-    fetched: bool,
+    pub(crate) records: Vec<RecordNames>,
+    /// Whether anything had to be fetched.
+    pub(crate) fetched: bool,
 }
 
 /// Where the store keeps a getter's answer, for an export or the remote cache to take along.
 #[derive(Clone, Copy)]
-pub(crate) struct Basis {
-    pub(crate) request: Request,
+pub(crate) struct RecordNames {
+    pub(crate) probe: ProbeKey,
     pub(crate) key: Option<Key>,
     /// Whether the key names one tree for good, and not whatever the last fetch gave.
-    is_lasting: bool,
+    pub(crate) is_lasting: bool,
 }
 
-impl Run {
-    /// One request. Policy comes before the cache, so a hit is no way around it.
-    pub(crate) fn resolve<'a>(&'a self, job: &'a Job) -> BoxFuture<'a, Result<Resolved>> {
+/// All that decides what a source resolves to.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Question {
+    source: String,
+    secrets: Digest,
+    locked: Vec<Hop>,
+    /// From the first repair on, a tree counts as stored only if all of its blobs are.
+    repair: u8,
+}
+
+impl Question {
+    /// `locked` is the trail in a lock file, or empty.
+    pub(crate) fn new(source: &Source, locked: &[Hop], repair: u8) -> Self {
+        // Of a local directory, only what the subdirectory needs is read.
+        let subdir = source.subdir().filter(|_| source.is_working_copy());
+        let (secrets, locked) = (source.secrets_hash().into(), locked.to_vec());
+        Self { source: format!("{} {subdir:?}", source.identity()), secrets, locked, repair }
+    }
+}
+
+impl Resolved {
+    fn stored(tree: Tree, trail: Vec<Hop>) -> Self {
+        Self { tree, trail, subdirs: Vec::new(), records: Vec::new(), fetched: false }
+    }
+}
+
+impl Resolver {
+    pub(crate) fn new(setup: Setup, catalog: Catalog, scope: Scope) -> Self {
+        let setup = Arc::new(setup);
+        Self {
+            gate: Gate::new(&setup, catalog, scope.base),
+            prober: Prober::new(&setup),
+            lookup: Lookup::new(&setup),
+            directories: Directories::new(&setup, scope.left_out),
+            resolved: Memo::default(),
+            jobs: Semaphore::new(setup.settings.jobs.get()),
+            setup,
+        }
+    }
+
+    pub(crate) fn store(&self) -> &Store {
+        &self.setup.store
+    }
+
+    pub(crate) fn remote_cache(&self) -> Option<&CacheClient> {
+        self.setup.remote_cache.as_ref()
+    }
+
+    /// The getters that it chooses from, to which a project may add its own.
+    pub(crate) fn catalog(&mut self) -> &mut Catalog {
+        &mut self.gate.catalog
+    }
+
+    pub(crate) async fn resolve(&self, source: &Source, question: Question) -> Result<Resolved> {
+        let step = Step::new(source.clone(), &question.locked, question.repair > 0);
+        let resolve = async {
+            let _job = self.jobs.acquire().await;
+            self.step(&step).await
+        };
+        self.resolved.get(question, resolve).await
+    }
+
+    /// A pinned tree that the store or the remote cache holds needs no getter, though policy still
+    /// sees its sources.
+    pub(crate) async fn pinned(
+        &self,
+        source: &Source,
+        pin: &Pin,
+        verify: bool,
+    ) -> Result<Option<Resolved>> {
+        self.gate.admit(source)?;
+        self.gate.admit_trail(&pin.trail[1..])?;
+        let _job = self.jobs.acquire().await;
+        let tree = self.lookup.tree(pin.tree, verify).await;
+        Ok(tree.map(|tree| Resolved::stored(tree, pin.trail.clone())))
+    }
+
+    /// What a source points at now.
+    pub(crate) async fn probe(&self, source: &Source) -> Result<Probe> {
+        match self.gate.admit(source)? {
+            Reader::Getter(admitted) => {
+                self.prober.report(source, &admitted.bind(true).await?).await
+            }
+            Reader::Directory(_) => Ok(Probe::new(source, directory::NAME, None, None)),
+        }
+    }
+
+    /// One source, and then whatever it leads to. Policy comes first, so a hit is no way around it.
+    pub(crate) fn step<'a>(&'a self, step: &'a Step) -> BoxFuture<'a, Result<Resolved>> {
         async move {
-            let ticket = match self.admit(&job.source)? {
-                Route::Getter(admitted) => self.ticket(*admitted, job).await?,
-                Route::Directory(path) => return self.read_directory(job, path).await,
+            let source = match self.gate.admit(&step.source)? {
+                Reader::Getter(admitted) => admitted.bind(step.trusted).await?,
+                Reader::Directory(path) => return self.directories.read(step, path).await,
             };
-            let lead = self.lead(&ticket, job).await?;
-            let key = ticket.key_for(&lead).await?;
-            let (found, fetched) = match self.look_up(&ticket, &lead, key, job.verify).await? {
-                Some(found) => (found, false),
-                None if self.may_fetch => {
-                    self.fetch(&ticket, lead.clone(), key, job.verify).await?
-                }
-                None => return Err(ErrorKind::Offline.error("the store lacks it")),
-            };
-            let key = if fetched { ticket.key_of(&found, &lead, key).await? } else { key };
-            let mut resolved = self.complete(&ticket, job, found).await?;
-            let is_lasting = key != Some(ticket.latest_key());
-            resolved.basis.push(Basis { request: ticket.request, key, is_lasting });
+            let revision = self.prober.revision(&source, step).await?;
+            let key = source.key_for(&revision).await?;
+            let (found, fetched) =
+                match self.lookup.stored(&self.gate, &source, &revision, key, step.verify).await? {
+                    Some(found) => (found, false),
+                    None => self.lookup.fetch(&source, revision.clone(), key, step.verify).await?,
+                };
+            let key = if fetched { source.key_of(&found, &revision, key).await? } else { key };
+            let mut resolved = self.complete(step, &source, found).await?;
+            let is_lasting = key != Some(source.latest_key());
+            resolved.records.push(RecordNames { probe: source.probe_key, key, is_lasting });
             Ok(Resolved { fetched: fetched || resolved.fetched, ..resolved })
         }
         .boxed()
-    }
-
-    /// Resolves what a source refers to: its nested sources, or the one in its place.
-    async fn complete(&self, ticket: &Ticket, job: &Job, found: Found) -> Result<Resolved> {
-        let (revision, mut resolved) = match found {
-            Found::Listing { listing, revision } => {
-                (revision, self.compose(job, ticket, listing).await?)
-            }
-            Found::Redirect { redirect, is_news } => {
-                let resolved = self.follow(job, ticket, &redirect, is_news).await?;
-                (redirect.revision.map(|revision| revision.id), resolved)
-            }
-            Found::Outcome { revision, resolved } => (revision, resolved),
-        };
-        resolved.trail.insert(0, job.hop(&ticket.getter.name, revision));
-        Ok(resolved)
     }
 }

@@ -1,21 +1,31 @@
-//! Finding the revision: from the source itself, the lock file, a record, or the remote.
+//! Finding the revision: from the address itself, the lock file, a record, or the remote.
 
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use serde::Serialize;
 
-use super::admit::{Authority, Route, Ticket};
-use super::shared::Flights;
-use super::{Freshness, Job, Resolved, Run};
+use super::bound::{BoundSource, Rights};
+use super::{Freshness, Setup, Step};
 use crate::error::{ErrorKind, Result};
-use crate::sandbox::{Answer, Redirect, Revision};
+use crate::once::{Flights, Memo};
+use crate::sandbox::{Answer, Revision};
 use crate::source::Source;
-use crate::store::{Onward, Probed, Request, Store};
-
-pub(super) type ProbeId = (Request, Authority);
+use crate::store::{ProbeKey, ProbeRecord, RecordedRedirect, Store};
 
 /// The probes in flight.
-pub(crate) type Probes = Flights<ProbeId, Result<Answer>>;
+pub(super) type Probes = Flights<ProbeId, Result<Answer>>;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct ProbeId {
+    key: ProbeKey,
+    rights: Rights,
+}
+
+pub(super) struct Prober {
+    answers: Memo<ProbeId, Result<Answer>>,
+    setup: Arc<Setup>,
+}
 
 /// What a source points at now.
 #[derive(Clone, Debug, Serialize)]
@@ -31,179 +41,135 @@ pub struct Probe {
     pub redirect: Option<String>,
 }
 
-/// What is known of a source before the store is asked.
+/// The revision that is wanted, by who names it.
 #[derive(Clone)]
-pub(super) enum Lead {
-    /// The address names the tree.
-    Pinned,
-    /// The lock file's revision, which says nothing of where the source points now.
-    Locked(Option<Revision>),
-    Recorded(Probed),
-    Probed(Answer),
+pub(super) enum RevisionFrom {
+    /// The address pins its tree.
+    Address,
+    /// This says nothing of where the source points now.
+    LockFile(Option<Revision>),
+    Record(ProbeRecord),
+    Probe(Answer),
 }
 
-impl Lead {
-    /// The revision to fetch.
+impl Probe {
+    pub(super) fn new(
+        source: &Source,
+        getter: &str,
+        revision: Option<String>,
+        redirect: Option<String>,
+    ) -> Self {
+        Self { source: source.to_string(), getter: getter.into(), revision, redirect }
+    }
+}
+
+impl RevisionFrom {
     pub(super) fn revision(&self) -> Option<Revision> {
         match self {
-            Self::Pinned => None,
-            Self::Locked(revision) => revision.clone(),
-            Self::Recorded(record) => recorded_revision(record),
-            Self::Probed(answer) => answer.revision().cloned(),
+            Self::Address => None,
+            Self::LockFile(revision) => revision.clone(),
+            Self::Record(record) => recorded_revision(record),
+            Self::Probe(answer) => answer.revision().cloned(),
         }
     }
 }
 
-impl Run {
-    pub(super) async fn lead(&self, ticket: &Ticket, job: &Job) -> Result<Lead> {
-        if ticket.pin.is_some() {
-            return Ok(Lead::Pinned);
+impl Prober {
+    pub(super) fn new(setup: &Arc<Setup>) -> Self {
+        Self { answers: Memo::default(), setup: setup.clone() }
+    }
+
+    pub(super) async fn revision(&self, source: &BoundSource, step: &Step) -> Result<RevisionFrom> {
+        if source.pinned_key.is_some() {
+            return Ok(RevisionFrom::Address);
         }
-        if !job.is_judged {
-            self.cas.0.policy.check_unpinned()?;
+        if !step.is_pinned {
+            self.setup.policy.check_unpinned()?;
         }
-        match job.locked_hop(&ticket.getter.name) {
-            Some(hop) => Ok(Lead::Locked(hop.revision.clone().map(|id| Revision {
-                id,
-                stable: false,
-                hint: Vec::new(),
-            }))),
-            None => self.ask(ticket).await,
+        match step.locked_hop(&source.getter.name) {
+            Some(hop) => Ok(RevisionFrom::LockFile(hop.revision.clone().map(Revision::bare))),
+            None => self.ask(source).await,
         }
+    }
+
+    /// What `cas probe` prints for the address that was `typed`.
+    pub(super) async fn report(&self, typed: &Source, source: &BoundSource) -> Result<Probe> {
+        let Setup { store, settings, .. } = &*self.setup;
+        let pinned = source.pinned_key.filter(|_| settings.freshness >= Freshness::Offline);
+        let (revision, redirect) =
+            match (pinned.and_then(|key| store.key_record(key)), self.ask(source).await?) {
+                (Some(record), _) => (record.revision, None),
+                (None, RevisionFrom::Record(record)) => {
+                    (record.revision, record.redirect.and_then(first_address))
+                }
+                (None, RevisionFrom::Probe(Answer::Redirect(redirect))) => (
+                    redirect.revision.map(|revision| revision.id),
+                    Some(typed.redirected_to(&redirect.to)?.to_string()),
+                ),
+                (None, RevisionFrom::Probe(Answer::Unknown))
+                    if settings.freshness.cuts_off(typed) =>
+                {
+                    return Err(ErrorKind::Offline
+                        .error("no probe of it is on record")
+                        .with_help("run this once without --offline"));
+                }
+                (None, other) => (other.revision().map(|revision| revision.id), None),
+            };
+        Ok(Probe::new(typed, &source.getter.name, revision, redirect))
     }
 
     /// Takes a record that will do, or else probes.
-    async fn ask(&self, ticket: &Ticket) -> Result<Lead> {
-        let record = self.store.probed(ticket.request);
-        // A local source needs no network, and so is probed even offline.
-        let is_cut_off = self.freshness == Freshness::Offline && !ticket.source.is_local();
-        let is_fresh = |record: &Probed| {
-            self.freshness != Freshness::Refresh
-                && !ticket.source.is_working_copy()
-                && record.is_fresh(SystemTime::now(), self.cas.0.settings.probe_ttl)
+    async fn ask(&self, source: &BoundSource) -> Result<RevisionFrom> {
+        let Setup { store, settings, in_flight, .. } = &*self.setup;
+        let is_cut_off = settings.freshness.cuts_off(&source.address);
+        let is_fresh = |record: &ProbeRecord| {
+            settings.freshness != Freshness::Refresh
+                && !source.address.is_working_copy()
+                && record.is_fresh(SystemTime::now(), settings.probe_ttl)
         };
-        match record {
-            Some(record) if is_cut_off || is_fresh(&record) => Ok(Lead::Recorded(record)),
-            None if is_cut_off => Ok(Lead::Probed(Answer::Unknown)),
+        match store.probe_record(source.probe_key) {
+            Some(record) if is_cut_off || is_fresh(&record) => Ok(RevisionFrom::Record(record)),
+            None if is_cut_off => Ok(RevisionFrom::Probe(Answer::Unknown)),
             record => {
-                let id = (ticket.request, ticket.authority());
-                let probe = probe(
-                    ticket.clone(),
-                    self.store.clone(),
-                    record.as_ref().and_then(recorded_revision),
-                );
-                self.answers.get(id, self.cas.0.probes.join(id, probe)).await.map(Lead::Probed)
+                let id = ProbeId { key: source.probe_key, rights: source.rights() };
+                let last = record.as_ref().and_then(recorded_revision);
+                let probe = in_flight.probes.join(id, probe(source.clone(), store.clone(), last));
+                self.answers.get(id, probe).await.map(RevisionFrom::Probe)
             }
         }
-    }
-
-    /// Resolves a redirect's target. `is_news` if the getter just said that the source leads there now.
-    pub(super) async fn follow(
-        &self,
-        job: &Job,
-        ticket: &Ticket,
-        redirect: &Redirect,
-        is_news: bool,
-    ) -> Result<Resolved> {
-        let target = job.source.redirected_to(&redirect.to)?;
-        let next = job.redirected(ticket, target.clone())?;
-        let mut resolved = self.resolve(&next).await.map_err(|error| error.context(&target))?;
-        resolved.subdirs.extend(target.subdir().cloned());
-        if is_news {
-            let onward = match Source::parse_in(&redirect.to, "/".as_ref())?.has_secrets() {
-                true => Onward::Outcome {
-                    tree: resolved.tree.digest(),
-                    subdirs: resolved.subdirs.clone(),
-                    trail: resolved.trail.clone(),
-                },
-                false => Onward::Address(target.to_string()),
-            };
-            if self.store.put_tree(&resolved.tree).is_ok() {
-                record(&self.store, ticket, redirect.revision.as_ref(), Some(onward));
-            }
-        }
-        Ok(resolved)
-    }
-
-    /// What `cas probe` prints.
-    pub(crate) async fn report(&self, source: &Source) -> Result<Probe> {
-        let job = Job::new(source.clone(), &[], false);
-        let ticket = match self.admit(source)? {
-            Route::Getter(admitted) => self.ticket(*admitted, &job).await?,
-            Route::Directory(_) => {
-                return Ok(Probe {
-                    source: source.to_string(),
-                    getter: super::directory::NAME.into(),
-                    revision: None,
-                    redirect: None,
-                });
-            }
-        };
-        let pinned = ticket
-            .pin
-            .and_then(|key| self.store.filed(key))
-            .filter(|_| self.freshness == Freshness::Offline);
-        let (revision, redirect) = match (pinned, self.ask(&ticket).await?) {
-            (Some(filed), _) => (filed.revision, None),
-            (None, Lead::Recorded(record)) => {
-                (record.revision, record.redirect.and_then(first_address))
-            }
-            (None, Lead::Probed(Answer::Redirect(redirect))) => (
-                redirect.revision.map(|revision| revision.id),
-                Some(source.redirected_to(&redirect.to)?.to_string()),
-            ),
-            (None, Lead::Probed(Answer::Unknown))
-                if self.freshness == Freshness::Offline && !source.is_local() =>
-            {
-                return Err(ErrorKind::Offline
-                    .error("no probe of it is on record")
-                    .with_help("run this once without --offline"));
-            }
-            (None, lead) => (lead.revision().map(|revision| revision.id), None),
-        };
-        Ok(Probe {
-            source: source.to_string(),
-            getter: ticket.getter.name.clone(),
-            revision,
-            redirect,
-        })
     }
 }
 
-async fn probe(ticket: Ticket, store: Store, last: Option<Revision>) -> Result<Answer> {
-    let answer = ticket.component.probe(ticket.call(last, None)).await?;
+async fn probe(source: BoundSource, store: Store, last: Option<Revision>) -> Result<Answer> {
+    let answer = source.component.probe(source.call(last, None)).await?;
     if let Answer::Revision(revision) = &answer {
-        record(&store, &ticket, Some(revision), None);
+        record(&store, source.probe_key, Some(revision), None);
     }
     Ok(answer)
 }
 
-/// Files the request's answer. A read-only store goes without.
+/// Notes where a source points now. A read-only store goes without.
 pub(super) fn record(
     store: &Store,
-    ticket: &Ticket,
+    key: ProbeKey,
     revision: Option<&Revision>,
-    onward: Option<Onward>,
+    redirect: Option<RecordedRedirect>,
 ) {
-    let stable = revision.is_some_and(|revision| revision.stable);
-    let probed = Probed::new(
-        SystemTime::now(),
-        revision.map(|revision| revision.id.clone()),
-        stable,
-        onward,
-    );
-    if let Err(error) = store.record(ticket.request, &probed) {
+    let (id, stable) = (revision.map(|it| it.id.clone()), revision.is_some_and(|it| it.stable));
+    if let Err(error) =
+        store.put_probe(key, &ProbeRecord::new(SystemTime::now(), id, stable, redirect))
+    {
         tracing::debug!(%error, "the probe is not recorded");
     }
 }
 
-pub(super) fn recorded_revision(record: &Probed) -> Option<Revision> {
-    Some(Revision { id: record.revision.clone()?, stable: record.stable, hint: Vec::new() })
+pub(super) fn recorded_revision(record: &ProbeRecord) -> Option<Revision> {
+    Some(Revision { stable: record.stable, ..Revision::bare(record.revision.clone()?) })
 }
 
-fn first_address(onward: Onward) -> Option<String> {
-    match onward {
-        Onward::Address(address) => Some(address),
-        Onward::Outcome { trail, .. } => trail.into_iter().next().map(|hop| hop.source),
+fn first_address(redirect: RecordedRedirect) -> Option<String> {
+    match redirect {
+        RecordedRedirect::Address(address) => Some(address),
+        RecordedRedirect::Outcome { trail, .. } => trail.into_iter().next().map(|hop| hop.source),
     }
 }

@@ -9,11 +9,13 @@ use tempfile::TempDir;
 use tokio::sync::{Mutex as Turns, OwnedMutexGuard};
 use tokio_util::sync::CancellationToken;
 
-use super::admit::Ticket;
+use super::Setup;
+use super::bound::BoundSource;
+use crate::digest::Digest;
 use crate::error::{Doing, Result};
 use crate::files;
 use crate::os::{Access, Lock, Wait};
-use crate::store::{self, Area, Digest, Store};
+use crate::store::{self, Area, Store};
 
 /// Fetches in one process queue here, so that only another process can use up the lock's time-out.
 #[derive(Default)]
@@ -51,17 +53,17 @@ impl Patience {
 impl StateDir {
     /// Takes the remote's lock. If that takes too long, warns and does without.
     pub(super) async fn acquire(
-        locks: &RemoteLocks,
+        setup: &Setup,
         patience: &Patience,
-        store: &Store,
-        ticket: &Ticket,
+        source: &BoundSource,
     ) -> Result<Self> {
-        let (events, timeout) = (&ticket.cas.0.events, ticket.cas.0.settings.lock_timeout);
-        let (turn, location) = (locks.turn(ticket.remote).await, ticket.source.location());
+        let Setup { store, events, in_flight, settings, .. } = setup;
+        let (location, timeout) = (source.address.location(), settings.lock_timeout);
+        let turn = in_flight.fetches.locks.turn(source.remote).await;
         let mut wait = Wait::new(|| {
             events.waiting(format_args!("another process that is fetching {location}"))
         });
-        let lock_file = store.path(Area::Locks, ticket.remote);
+        let lock_file = store.path(Area::Locks, source.remote);
         let take = async {
             Lock::open(&lock_file, Access::Exclusive)?.take(Access::Exclusive, &mut wait).await
         };
@@ -77,7 +79,7 @@ impl StateDir {
         let lock = lock.doing(|| format!("lock {}", lock_file.display())).map_err(|error| {
             error.with_help("a source that the store lacks needs a writable store; see --store")
         })?;
-        let path = store.state(ticket.getter.state_area(), ticket.remote);
+        let path = store.state(source.getter.state_area(), source.remote);
         if !path.symlink_metadata().is_ok_and(|found| found.is_dir()) {
             files::remove(&path)?;
             fs_err::create_dir_all(&path)?;

@@ -11,9 +11,9 @@ use std::path::{Path, PathBuf};
 use wasmtime::component::Component;
 
 use super::engine::ENGINE;
+use crate::digest::Digest;
 use crate::error::{ErrorKind, Result};
 use crate::files::{self, Flush};
-use crate::store::Digest;
 use crate::{dirs, os};
 
 pub(super) fn load(wasm: &[u8]) -> Result<Component> {

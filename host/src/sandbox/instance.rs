@@ -17,8 +17,8 @@ use super::report::Reporter;
 use super::verdict::{Blame, Failure, Verdict};
 use crate::error::{ErrorKind, Result};
 use crate::files;
+use crate::limits::Limits;
 use crate::net::Session;
-use crate::policy::Limits;
 use crate::store::Intake;
 use crate::task::Cancel;
 

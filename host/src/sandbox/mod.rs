@@ -26,8 +26,8 @@ use self::instance::{Rights, State, run};
 pub(crate) use self::report::Reporter;
 pub(crate) use self::verdict::{Blame, Failure};
 use crate::error::{Error, ErrorKind, Result};
+use crate::limits::Limits;
 use crate::net::Session;
-use crate::policy::Limits;
 use crate::store::{Intake, Store, Tree};
 use crate::{task, text};
 
@@ -171,6 +171,13 @@ impl Call {
                 .map(|(name, value): (_, u64)| (name.into(), value.to_string()))
                 .into(),
         }
+    }
+}
+
+impl Revision {
+    /// One that is known by its id alone, as from a lock file.
+    pub(crate) fn bare(id: String) -> Self {
+        Self { id, stable: false, hint: Vec::new() }
     }
 }
 

@@ -7,7 +7,8 @@
 use std::collections::HashSet;
 use std::time::{Duration, SystemTime};
 
-use super::{Area, Blob, Digest, Store, read_tree};
+use super::{Area, Blob, Store, read_tree};
+use crate::digest::Digest;
 use crate::os::{self, Access, Lock, Wait};
 use crate::task::Cancel;
 
@@ -45,13 +46,9 @@ impl Store {
     }
 
     fn content_used_since(&self, since: SystemTime) -> HashSet<Digest> {
-        let entries =
-            std::fs::read_dir(self.directory(Area::Trees)).into_iter().flatten().flatten();
-        let recent =
-            entries.filter(|entry| os::stat(&entry.path()).is_ok_and(|it| it.modified >= since));
-        let trees = recent.filter_map(|entry| {
-            read_tree(&entry.path(), Digest::from_hex(entry.file_name().as_encoded_bytes())?)
-        });
+        let mut recent = self.list(Area::Trees).unwrap_or_default();
+        recent.retain(|(_, path)| os::stat(path).is_ok_and(|found| found.modified >= since));
+        let trees = recent.iter().filter_map(|(digest, path)| read_tree(path, *digest));
         trees.flat_map(|tree| Vec::from_iter(tree.blobs().map(|it| it.content.digest))).collect()
     }
 }

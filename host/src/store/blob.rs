@@ -3,7 +3,8 @@
 use std::io;
 use std::time::SystemTime;
 
-use super::{Digest, date};
+use super::date;
+use crate::digest::Digest;
 use crate::os::{FileKind, Mode, Stat};
 
 /// What a file holds.

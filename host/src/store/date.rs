@@ -8,7 +8,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::Digest;
+use crate::digest::Digest;
 
 /// 2000-01-01 in seconds, which version 0.1 gave to every blob. Later ones lie in the 17 years after
 /// it: in the past, but not before 1980, which zip could not hold.

@@ -10,7 +10,7 @@ use super::writers::Writers;
 use super::{Blob, Condition, Content, Entry, Node, Store, Tree};
 use crate::error::{Doing, ErrorKind, Result};
 use crate::files;
-use crate::policy::Limits;
+use crate::limits::Limits;
 
 /// A larger file goes through an [`Upload`], so that it is never stored with both modes when the
 /// tree wants only one.

@@ -7,7 +7,6 @@ mod abandoned;
 mod blob;
 mod blobs;
 pub(crate) mod date;
-mod digest;
 mod intake;
 mod path;
 mod records;
@@ -25,14 +24,14 @@ use tempfile::TempDir;
 use self::abandoned::Abandoned;
 pub(crate) use self::blob::{Blob, Content};
 pub(crate) use self::blobs::{Blobs, Condition};
-pub use self::digest::Digest;
 pub(crate) use self::intake::Intake;
 pub use self::intake::Upload;
 pub(crate) use self::path::{TreePath, fold, is_dot_git, show};
-pub(crate) use self::records::{Filed, Hop, Key, Onward, Probed, Request};
+pub(crate) use self::records::{Hop, Key, KeyRecord, ProbeKey, ProbeRecord, RecordedRedirect};
 #[cfg(test)]
 pub(crate) use self::tree::tests::tree;
 pub(crate) use self::tree::{Entry, Nested, Node, Tree};
+use crate::digest::Digest;
 use crate::error::{Doing, ErrorKind, Result};
 use crate::event::Events;
 use crate::files::{self, Flush};
@@ -109,6 +108,19 @@ impl Store {
         self.directory(area).join(&*name.hex())
     }
 
+    /// The files in an area, in order of name.
+    pub(crate) fn list(&self, area: Area) -> Result<Vec<(Digest, PathBuf)>> {
+        let entries = match fs_err::read_dir(self.directory(area)) {
+            Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries?.flatten(),
+        };
+        let name =
+            |entry: &fs_err::DirEntry| Digest::from_hex(entry.file_name().as_encoded_bytes());
+        let mut files: Vec<_> = entries.filter_map(|it| Some((name(&it)?, it.path()))).collect();
+        files.sort();
+        Ok(files)
+    }
+
     /// Whether a directory in the root is a getter's, as all are that are not the store's own.
     pub(crate) fn holds_states(&self, directory: &Path) -> bool {
         let mut own =
@@ -151,6 +163,16 @@ impl Store {
         read_tree(&path, digest).inspect(|_| touch(&path))
     }
 
+    /// [`Store::tree`] off the async threads. With `whole`, only if all of its blobs are there too.
+    pub(crate) async fn load(&self, digest: Digest, whole: bool) -> Option<Tree> {
+        let store = self.clone();
+        task::blocking(move |_| {
+            let _span = tracing::info_span!("read tree").entered();
+            store.tree(digest).filter(|tree| !whole || store.is_whole(tree))
+        })
+        .await
+    }
+
     /// Stores a tree whose blobs are stored, and says whether it was new.
     pub(crate) fn put_tree(&self, tree: &Tree) -> Result<bool> {
         let path = self.path(Area::Trees, tree.digest());
@@ -162,7 +184,7 @@ impl Store {
     }
 
     /// Whether every blob of `tree` is there. Those that are damaged are dropped on the way.
-    pub(crate) fn is_whole(&self, tree: &Tree) -> bool {
+    fn is_whole(&self, tree: &Tree) -> bool {
         let blobs: Vec<_> = tree.blobs().collect();
         blobs.into_par_iter().filter(|blob| !self.blobs().holds(blob.content)).count() == 0
     }

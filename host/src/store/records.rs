@@ -5,7 +5,8 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Area, Digest, Store};
+use super::{Area, Store};
+use crate::digest::Digest;
 use crate::error::Result;
 use crate::files::{self, Flush};
 use crate::source::Subdir;
@@ -19,32 +20,32 @@ pub(crate) struct Key(pub(crate) Digest);
 
 /// The hash of a getter's name for the question that a probe asks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Request(pub(crate) Digest);
+pub(crate) struct ProbeKey(pub(crate) Digest);
 
 /// What a key points to.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Filed {
+pub(crate) struct KeyRecord {
     pub(crate) listing: Digest,
     pub(crate) revision: Option<String>,
     /// The URLs, with no query, from which a fetch gave this listing.
     pub(crate) remotes: BTreeSet<String>,
 }
 
-/// The last answer to a request.
+/// The last answer to a probe.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Probed {
+pub(crate) struct ProbeRecord {
     /// In milliseconds since 1970.
     at: u64,
     pub(crate) revision: Option<String>,
     pub(crate) stable: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) redirect: Option<Onward>,
+    pub(crate) redirect: Option<RecordedRedirect>,
 }
 
 /// Where a source led.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum Onward {
+pub(crate) enum RecordedRedirect {
     /// To an address with no secret in it, which can be followed again.
     Address(String),
     /// Through a signed address, which cannot be stored, to this.
@@ -65,12 +66,12 @@ pub(crate) struct Hop {
     pub(crate) revision: Option<String>,
 }
 
-impl Probed {
+impl ProbeRecord {
     pub(crate) fn new(
         now: SystemTime,
         revision: Option<String>,
         stable: bool,
-        redirect: Option<Onward>,
+        redirect: Option<RecordedRedirect>,
     ) -> Self {
         let at = now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
         Self { at, revision, stable, redirect }
@@ -85,7 +86,7 @@ impl Probed {
     /// The stored tree that it names, if it names one.
     pub(crate) fn tree(&self) -> Option<Digest> {
         match self.redirect {
-            Some(Onward::Outcome { tree, .. }) => Some(tree),
+            Some(RecordedRedirect::Outcome { tree, .. }) => Some(tree),
             _ => None,
         }
     }
@@ -96,24 +97,26 @@ impl Probed {
 }
 
 impl Store {
-    pub(crate) fn filed(&self, key: Key) -> Option<Filed> {
+    pub(crate) fn key_record(&self, key: Key) -> Option<KeyRecord> {
         files::read_json(&self.path(Area::Keys, key.0))
     }
 
-    /// Points `key` at a stored listing. Remotes that gave the same listing before still vouch for it.
-    pub(crate) fn file(&self, key: Key, mut filed: Filed) -> Result<()> {
-        if let Some(earlier) = self.filed(key).filter(|earlier| earlier.listing == filed.listing) {
-            filed.remotes.extend(earlier.remotes);
+    /// Points `key` at a stored listing. Remotes that gave the same listing before stay on its record.
+    pub(crate) fn put_key(&self, key: Key, mut record: KeyRecord) -> Result<()> {
+        if let Some(earlier) =
+            self.key_record(key).filter(|earlier| earlier.listing == record.listing)
+        {
+            record.remotes.extend(earlier.remotes);
         }
-        files::publish_json(&self.path(Area::Keys, key.0), &filed, Flush::Later)
+        files::publish_json(&self.path(Area::Keys, key.0), &record, Flush::Later)
     }
 
-    pub(crate) fn probed(&self, request: Request) -> Option<Probed> {
-        files::read_json(&self.path(Area::Probes, request.0))
+    pub(crate) fn probe_record(&self, key: ProbeKey) -> Option<ProbeRecord> {
+        files::read_json(&self.path(Area::Probes, key.0))
     }
 
-    pub(crate) fn record(&self, request: Request, probed: &Probed) -> Result<()> {
-        files::publish_json(&self.path(Area::Probes, request.0), probed, Flush::Later)
+    pub(crate) fn put_probe(&self, key: ProbeKey, record: &ProbeRecord) -> Result<()> {
+        files::publish_json(&self.path(Area::Probes, key.0), record, Flush::Later)
     }
 }
 
@@ -126,7 +129,7 @@ mod tests {
         let hours = |count: u64| Duration::from_secs(count * 3600);
         let then = SystemTime::UNIX_EPOCH + hours(1000);
         let fresh =
-            |stable, ttl, now| Probed::new(then, None, stable, None).is_fresh(now, hours(ttl));
+            |stable, ttl, now| ProbeRecord::new(then, None, stable, None).is_fresh(now, hours(ttl));
 
         assert!(fresh(true, 0, then + hours(24) - Duration::from_secs(1)));
         assert!(!fresh(true, 0, then + hours(24)));

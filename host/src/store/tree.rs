@@ -6,7 +6,8 @@ use bytes::{Buf, Bytes};
 use serde::{Deserialize, Serialize};
 
 use super::path::{MAX_LENGTH, UNSAFE};
-use super::{Blob, Content, Digest, TreePath};
+use super::{Blob, Content, TreePath};
+use crate::digest::Digest;
 use crate::error::{ErrorKind, Result};
 
 const HEADER: &[u8] = b"cas tree 1\n";

@@ -14,7 +14,8 @@ use std::time::{Duration, SystemTime};
 
 use rayon::prelude::*;
 
-use super::{Blobs, Content, Digest};
+use super::{Blobs, Content};
+use crate::digest::Digest;
 use crate::error::Result;
 use crate::event::Events;
 use crate::os::{self, Access, Dir, Lock, Stat, Wait};

@@ -9,19 +9,19 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::inventory::{Inventory, Item, bytes};
+use crate::digest::Digest;
 use crate::error::Result;
-use crate::os::Access;
-use crate::store::{Digest, Filed, Onward, Probed};
+use crate::files;
+use crate::store::{KeyRecord, ProbeRecord, RecordedRedirect, Store};
 use crate::task::Cancel;
-use crate::{Cas, files, task};
 
 /// How much of the store to keep. With no bound, only what nothing can use is removed.
 #[derive(Clone, Copy, Debug, Default)]
 #[must_use]
 pub struct GcOptions {
     max_size: Option<u64>,
-    max_age: Option<Duration>,
-    dry_run: bool,
+    pub(crate) max_age: Option<Duration>,
+    pub(crate) dry_run: bool,
 }
 
 /// What was removed, or in a dry run would be.
@@ -66,27 +66,17 @@ impl GcOptions {
     }
 }
 
-impl Cas {
-    /// Frees space in the store. It waits for running fetches, and harms no target.
-    pub async fn gc(&self, options: GcOptions) -> Result<GcReport> {
-        let access = if options.dry_run { Access::Shared } else { Access::Exclusive };
-        let (cas, store) = (self.clone(), self.open_store(access).await?);
-        task::blocking(move |cancel| {
-            let found = Inventory::take(&store)?;
-            let garbage = Garbage::of(&found, &Kept::choose(&found, options, cancel)?);
-            if !options.dry_run {
-                garbage.remove(cancel)?;
-                if garbage.blobs.len() == found.blobs.len() {
-                    store.forget_unsynced()?;
-                }
-                if let Err(error) = cas.0.records.prune(options.max_age) {
-                    cas.0.events.warn(format_args!("old records of targets stay: {error}"));
-                }
-            }
-            Ok(garbage.report())
-        })
-        .await
+/// Needs the store to itself, unless it is a dry run.
+pub(crate) fn gc(store: &Store, options: GcOptions, cancel: &Cancel) -> Result<GcReport> {
+    let found = Inventory::take(store)?;
+    let garbage = Garbage::of(&found, &Kept::choose(&found, options, cancel)?);
+    if !options.dry_run {
+        garbage.remove(cancel)?;
+        if garbage.blobs.len() == found.blobs.len() {
+            store.forget_unsynced()?;
+        }
     }
+    Ok(garbage.report())
 }
 
 /// The most recently used trees and state directories that fit the bounds.
@@ -139,12 +129,12 @@ impl<'a> Kept<'a> {
     }
 
     /// Offline use does not renew a probe, so an old one stays while it may lead to a kept tree.
-    fn needs(&self, probe: &Probed, revisions: &HashSet<Option<String>>) -> bool {
+    fn needs(&self, probe: &ProbeRecord, revisions: &HashSet<Option<String>>) -> bool {
         let is_recent = Some(probe.at()) > self.horizon;
         match &probe.redirect {
-            Some(Onward::Outcome { tree, .. }) => self.trees.contains(tree),
+            Some(RecordedRedirect::Outcome { tree, .. }) => self.trees.contains(tree),
             _ if self.horizon.is_some() && self.trees.is_empty() => false,
-            Some(Onward::Address(_)) => true,
+            Some(RecordedRedirect::Address(_)) => true,
             None => is_recent || revisions.contains(&probe.revision),
         }
     }
@@ -162,9 +152,9 @@ impl<'a> Garbage<'a> {
     fn of(found: &'a Inventory, kept: &Kept<'_>) -> Self {
         let (mut records, mut revisions) = (Vec::new(), HashSet::new());
         for key in &found.keys {
-            match files::read_json::<Filed>(&key.path) {
-                Some(filed) if kept.trees.contains(&filed.listing) => {
-                    revisions.insert(filed.revision);
+            match files::read_json::<KeyRecord>(&key.path) {
+                Some(record) if kept.trees.contains(&record.listing) => {
+                    revisions.insert(record.revision);
                 }
                 _ => records.push(key),
             }

@@ -8,10 +8,10 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::inventory::{Inventory, bytes};
+use crate::digest::Digest;
 use crate::error::Result;
-use crate::os::Access;
-use crate::store::{Digest, Filed, Store};
-use crate::{Cas, files, task, text};
+use crate::store::{KeyRecord, Store};
+use crate::{files, text};
 
 const LARGEST: usize = 10;
 
@@ -60,15 +60,7 @@ pub struct SourceSize {
     pub bytes: u64,
 }
 
-impl Cas {
-    /// Measures the store.
-    pub async fn store_info(&self) -> Result<StoreInfo> {
-        let store = self.open_store(Access::Shared).await?;
-        task::blocking(move |_| measure(&store)).await
-    }
-}
-
-fn measure(store: &Store) -> Result<StoreInfo> {
+pub(crate) fn measure(store: &Store) -> Result<StoreInfo> {
     let found = Inventory::take(store)?;
     let trees = found.trees.par_iter().filter_map(|item| item.tree());
     let sizes: HashMap<_, _> =
@@ -93,12 +85,12 @@ fn measure(store: &Store) -> Result<StoreInfo> {
 }
 
 fn largest(found: &Inventory, sizes: &HashMap<Digest, (u64, u64)>) -> Vec<SourceSize> {
-    let keys = found.keys.iter().filter_map(|key| files::read_json::<Filed>(&key.path));
-    let by_listing: BTreeMap<_, _> = keys.map(|filed| (filed.listing, filed)).collect();
-    let describe = |filed: Filed| {
-        let &(files, bytes) = sizes.get(&filed.listing)?;
-        let revision = filed.revision.as_deref().map(text::printable);
-        Some(SourceSize { source: text::clean(filed.remotes.first()?), revision, files, bytes })
+    let keys = found.keys.iter().filter_map(|key| files::read_json::<KeyRecord>(&key.path));
+    let by_listing: BTreeMap<_, _> = keys.map(|record| (record.listing, record)).collect();
+    let describe = |record: KeyRecord| {
+        let &(files, bytes) = sizes.get(&record.listing)?;
+        let revision = record.revision.as_deref().map(text::printable);
+        Some(SourceSize { source: text::clean(record.remotes.first()?), revision, files, bytes })
     };
     let mut sources: Vec<_> = by_listing.into_values().filter_map(describe).collect();
     sources.sort_by_key(|source| Reverse(source.bytes));

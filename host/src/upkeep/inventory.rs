@@ -6,10 +6,11 @@ use std::time::SystemTime;
 
 use rayon::prelude::*;
 
+use crate::digest::Digest;
 use crate::error::Result;
 use crate::files::{self, TEMPORARY};
 use crate::os::{self, FileKind, Stat};
-use crate::store::{Area, Digest, Store, Tree, read_tree};
+use crate::store::{Area, Store, Tree, read_tree};
 
 /// Everything in a store that has a name of the format's. All else is left alone.
 pub(super) struct Inventory {
@@ -24,16 +25,16 @@ pub(super) struct Inventory {
 }
 
 /// A file or directory that is named by a digest.
-pub(crate) struct Item {
-    pub(crate) name: Digest,
-    pub(crate) path: PathBuf,
+pub(super) struct Item {
+    pub(super) name: Digest,
+    pub(super) path: PathBuf,
     pub(super) bytes: u64,
     pub(super) links: u64,
     pub(super) used: SystemTime,
 }
 
 #[derive(Default)]
-struct Listing {
+struct Scan {
     items: Vec<Item>,
     leftovers: Vec<(PathBuf, u64)>,
 }
@@ -43,24 +44,24 @@ impl Inventory {
     /// name something that is missing.
     pub(super) fn take(store: &Store) -> Result<Self> {
         let mut leftovers = Vec::new();
-        let mut items = |listing: Listing| {
-            leftovers.extend(listing.leftovers);
-            listing.items
+        let mut items = |scan: Scan| {
+            leftovers.extend(scan.leftovers);
+            scan.items
         };
-        let mut area = |area| Listing::of(&store.directory(area), b"").map(&mut items);
+        let mut area = |area| Scan::of(&store.directory(area), b"").map(&mut items);
         let (probes, keys) = (area(Area::Probes)?, area(Area::Keys)?);
         let (trees, locks) = (area(Area::Trees)?, area(Area::Locks)?);
 
         let prefixes = entries(&store.root().join("blobs"))?;
-        let listings = prefixes.par_iter().map(|(path, _)| Listing::of(path, file_name(path)));
-        let blobs = listings.collect::<Result<Vec<_>>>()?.into_iter().flat_map(items).collect();
+        let scans = prefixes.par_iter().map(|(path, _)| Scan::of(path, file_name(path)));
+        let blobs = scans.collect::<Result<Vec<_>>>()?.into_iter().flat_map(items).collect();
 
         let mut states = Vec::new();
         for (path, found) in entries(store.root())? {
             if is_temporary(&path) {
                 leftovers.push((path, found.size));
             } else if found.kind == FileKind::Directory && store.holds_states(&path) {
-                states.extend(Listing::of(&path, b"")?.items);
+                states.extend(Scan::of(&path, b"")?.items);
             }
         }
         for state in &mut states {
@@ -82,33 +83,28 @@ impl Inventory {
 }
 
 impl Item {
-    pub(crate) fn tree(&self) -> Option<Tree> {
+    pub(super) fn tree(&self) -> Option<Tree> {
         read_tree(&self.path, self.name)
     }
 }
 
-impl Listing {
+impl Scan {
     /// `prefix` is the start of each name's hex digits.
     fn of(directory: &Path, prefix: &[u8]) -> Result<Self> {
-        let mut listing = Self::default();
+        let mut scan = Self::default();
         for (path, found) in entries(directory)? {
             let file = file_name(&path);
             let hex = [prefix, file.strip_suffix(b".x").unwrap_or(file)].concat();
             if let Some(name) = Digest::from_hex(hex) {
                 let (bytes, links, used) = (size(&path, &found), found.links, found.modified);
-                listing.items.push(Item { name, path, bytes, links, used });
+                scan.items.push(Item { name, path, bytes, links, used });
             } else if is_temporary(&path) {
-                listing.leftovers.push((path, found.size));
+                scan.leftovers.push((path, found.size));
             }
         }
-        listing.items.sort_by(|left, right| left.path.cmp(&right.path));
-        Ok(listing)
+        scan.items.sort_by(|left, right| left.path.cmp(&right.path));
+        Ok(scan)
     }
-}
-
-/// The files in one area, in order of name.
-pub(crate) fn named_in(store: &Store, area: Area) -> Result<Vec<Item>> {
-    Ok(Listing::of(&store.directory(area), b"")?.items)
 }
 
 pub(super) fn bytes<'a>(items: impl IntoIterator<Item = &'a Item>) -> u64 {

@@ -5,7 +5,9 @@ mod info;
 mod inventory;
 mod verify;
 
+pub(crate) use self::gc::gc;
 pub use self::gc::{GcOptions, GcReport};
+pub(crate) use self::info::measure;
 pub use self::info::{SourceSize, StoreInfo};
-pub(crate) use self::inventory::named_in;
+pub(crate) use self::verify::verify;
 pub use self::verify::{Damage, DamageKind, TouchedTarget, VerifyReport};

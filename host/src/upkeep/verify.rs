@@ -9,11 +9,12 @@ use serde::Serialize;
 
 use super::inventory::{Inventory, Item, bytes};
 use crate::checkout::Records;
+use crate::digest::Digest;
 use crate::error::{Doing, Result};
+use crate::files;
 use crate::os::Access;
-use crate::store::{Area, Blob, Content, Digest, Filed, Node, Probed, Store};
+use crate::store::{Area, Blob, Content, KeyRecord, Node, ProbeRecord, Store};
 use crate::task::Cancel;
-use crate::{Cas, files, task};
 
 /// What a check of the whole store found.
 #[derive(Clone, Debug, Serialize)]
@@ -65,45 +66,32 @@ pub struct TouchedTarget {
     pub paths: Vec<String>,
 }
 
-impl Cas {
-    /// Rehashes every blob and tree, and reads every record. It changes nothing.
-    pub async fn verify(&self) -> Result<VerifyReport> {
-        self.examine(Access::Shared, |_| Ok(())).await
+/// With exclusive access, it also drops the damage and all that depends on it.
+pub(crate) fn verify(
+    store: &Store,
+    records: &Records,
+    access: Access,
+    cancel: &Cancel,
+) -> Result<VerifyReport> {
+    let found = Inventory::take(store)?;
+    let mut examination = Examination::new(store);
+    let contents = examination.check_blobs(&found.blobs, cancel)?;
+    let trees = examination.check_trees(&found.trees, &contents, cancel)?;
+    examination.check_records(&found, &trees);
+    let targets = examination.touched(records);
+    if access == Access::Exclusive {
+        examination.useless.iter().rev().try_for_each(|item| files::remove(&item.path))?;
     }
-
-    /// Like [`Cas::verify`], but drops what is damaged and all that depends on it, so that the next
-    /// fetch mends it. It waits for running fetches.
-    pub async fn repair(&self) -> Result<VerifyReport> {
-        self.examine(Access::Exclusive, files::remove).await
-    }
-
-    async fn examine(
-        &self,
-        access: Access,
-        discard: fn(&Path) -> Result<()>,
-    ) -> Result<VerifyReport> {
-        let (cas, store) = (self.clone(), self.open_store(access).await?);
-        task::blocking(move |cancel| {
-            let found = Inventory::take(&store)?;
-            let mut findings = Findings::new(&store);
-            let contents = findings.check_blobs(&found.blobs, cancel)?;
-            let trees = findings.check_trees(&found.trees, &contents, cancel)?;
-            findings.check_records(&found, &trees);
-            let targets = findings.touched(&cas.0.records);
-            findings.useless.iter().rev().try_for_each(|item| discard(&item.path))?;
-            Ok(VerifyReport {
-                blobs: found.blobs.len() as u64,
-                bytes: bytes(&found.blobs),
-                trees: found.trees.len() as u64,
-                damage: findings.damage.into_iter().collect(),
-                targets,
-            })
-        })
-        .await
-    }
+    Ok(VerifyReport {
+        blobs: found.blobs.len() as u64,
+        bytes: bytes(&found.blobs),
+        trees: found.trees.len() as u64,
+        damage: examination.damage.into_iter().collect(),
+        targets,
+    })
 }
 
-struct Findings<'a> {
+struct Examination<'a> {
     store: &'a Store,
     damage: BTreeSet<Damage>,
     /// The blobs among the damage.
@@ -112,7 +100,7 @@ struct Findings<'a> {
     useless: Vec<&'a Item>,
 }
 
-impl<'a> Findings<'a> {
+impl<'a> Examination<'a> {
     fn new(store: &'a Store) -> Self {
         Self { store, damage: BTreeSet::new(), lost: HashSet::new(), useless: Vec::new() }
     }
@@ -175,12 +163,11 @@ impl<'a> Findings<'a> {
 
     fn check_records(&mut self, found: &'a Inventory, whole: &HashSet<Digest>) {
         let keys = found.keys.iter().map(|item| {
-            (item, files::read_json(&item.path).map(|filed: Filed| Some(filed.listing)))
+            (item, files::read_json(&item.path).map(|record: KeyRecord| Some(record.listing)))
         });
-        let probes = found
-            .probes
-            .iter()
-            .map(|item| (item, files::read_json(&item.path).map(|probed: Probed| probed.tree())));
+        let probes = found.probes.iter().map(|item| {
+            (item, files::read_json(&item.path).map(|probed: ProbeRecord| probed.tree()))
+        });
         for (item, named) in keys.chain(probes) {
             match named {
                 None => self.corrupt(item),

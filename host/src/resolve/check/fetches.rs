@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::rule::{Finding, Rule, Verdict};
+use super::rule::{Finding, Judgement, Rule};
 use super::{Trial, same_revision, without_hint};
 use crate::error::{Doing, ErrorKind, Result};
 use crate::os::Access;
-use crate::resolve::{Found, Job};
+use crate::resolve::{Found, Step};
 use crate::sandbox::{Answer, Blame, Failure, Fetched, Revision};
 use crate::store::{Entry, Store, Tree};
 use crate::{checkout, files};
@@ -49,8 +49,8 @@ impl Trial {
         }
         // This is how a lock file's revision arrives.
         if let Some(revision) = first.revision.as_ref().filter(|_| probed.is_some()) {
-            let verdict = again(Some(without_hint(revision))).await;
-            findings.push(Rule::FETCH_NEEDS_NO_HINT.judge(verdict));
+            let judgement = again(Some(without_hint(revision))).await;
+            findings.push(Rule::FETCH_NEEDS_NO_HINT.judge(judgement));
         }
         if asked.is_some() {
             findings.push(Rule::FETCH_NEEDS_NO_REVISION.judge(again(None).await));
@@ -71,7 +71,7 @@ impl Trial {
         Ok(first.revision)
     }
 
-    async fn agrees(&self, probed: &Answer, first: &Got) -> Verdict {
+    async fn agrees(&self, probed: &Answer, first: &Got) -> Judgement {
         if let Some(revision) = probed.revision() {
             same_revision(revision, first.revision.as_ref())?;
         }
@@ -86,10 +86,10 @@ impl Trial {
 
     /// Each fetch has an empty store, so none can lean on the files of another.
     async fn fetch(&self, revision: Option<Revision>, state: &Path) -> Result<Got, Failure> {
-        let (ticket, root) = (&self.ticket, self.directory()?);
-        let store = Store::open(&root, Access::Shared, &ticket.cas.0.events).await?;
-        let call = ticket.call(revision, None);
-        let fetched = ticket.component.fetch(call, &store, state.to_owned()).await;
+        let (bound, root) = (&self.bound, self.directory()?);
+        let store = Store::open(&root, Access::Shared, &self.resolver.setup.events).await?;
+        let call = bound.call(revision, None);
+        let fetched = bound.component.fetch(call, &store, state.to_owned()).await;
         files::remove(&root)?;
         Ok(self.resolve(fetched?).await?)
     }
@@ -100,23 +100,28 @@ impl Trial {
                 (revision, Found::Listing { listing, revision: None })
             }
             Fetched::Redirect(redirect) => {
-                (redirect.revision.clone(), Found::Redirect { redirect, is_news: false })
+                (redirect.revision.clone(), Found::Redirect { redirect, is_current: false })
             }
         };
-        let job = Job::new(self.source.clone(), &[], false);
-        let whole = self.run.complete(&self.ticket, &job, found).await?;
-        let tree = checkout::select(&whole.tree, &whole.subdirs, true, self.ticket.cas.0.limits)?;
+        let step = Step::new(self.source.clone(), &[], false);
+        let whole = self.resolver.complete(&step, &self.bound, found).await?;
+        let tree = checkout::select(
+            &whole.tree,
+            &whole.subdirs,
+            true,
+            self.resolver.setup.policy.limits(),
+        )?;
         Ok(Got { revision, tree })
     }
 
     fn directory(&self) -> Result<PathBuf> {
         let made = tempfile::tempdir_in(&self.scratch).map(tempfile::TempDir::keep);
-        made.doing(|| format!("write to {}", self.scratch.path().display()))
+        made.doing(|| format!("write to {}", self.scratch.display()))
     }
 }
 
 impl Got {
-    fn compare(&self, other: &Self) -> Verdict {
+    fn compare(&self, other: &Self) -> Judgement {
         if let Some(revision) = &self.revision {
             same_revision(revision, other.revision.as_ref())?;
         }
@@ -124,7 +129,7 @@ impl Got {
     }
 }
 
-fn same_tree(left: &Tree, right: &Tree) -> Verdict {
+fn same_tree(left: &Tree, right: &Tree) -> Judgement {
     let lacks = |tree: &Tree, entry: &Entry| tree.get(entry.path.as_bytes()) != Some(&entry.node);
     let changed = left.entries().iter().find(|entry| lacks(right, entry));
     match changed.or_else(|| right.entries().iter().find(|entry| lacks(left, entry))) {

@@ -1,6 +1,6 @@
 //! The rules for `key`.
 
-use super::rule::{Finding, Rule, Verdict};
+use super::rule::{Finding, Judgement, Rule};
 use super::{Trial, another};
 use crate::error::Result;
 use crate::sandbox::{Keys, Revision};
@@ -32,14 +32,14 @@ impl Trial {
             vec![Rule::KEY_IS_PURE.judge(Ok(())), Rule::KEY_IS_STABLE.judge(stability)];
         if let Some(revision) = revision {
             findings.push(Rule::KEY_KEEPS_NAMES.judge(self.keeps_names(&now[0], revision).await));
-            if self.ticket.pin.is_none() {
+            if self.bound.pinned_key.is_none() {
                 findings.push(Rule::KEY_TELLS_APART.judge(self.tells_apart(revision).await));
             }
         }
         findings
     }
 
-    async fn keeps_names(&self, bare: &Keys, revision: &Revision) -> Verdict {
+    async fn keeps_names(&self, bare: &Keys, revision: &Revision) -> Judgement {
         let keys = self.key(Some(revision)).await?;
         let tree = bare.tree.clone().or(keys.tree.clone());
         same(&Keys { tree, ..bare.clone() }, &keys)
@@ -50,7 +50,7 @@ impl Trial {
     }
 
     /// A getter may well refuse a made-up revision.
-    async fn tells_apart(&self, revision: &Revision) -> Verdict {
+    async fn tells_apart(&self, revision: &Revision) -> Judgement {
         let other = another(revision);
         match (self.key(Some(revision)).await?.tree, self.key(Some(&other)).await) {
             (Some(tree), Ok(keys)) if keys.tree.as_ref() == Some(&tree) => {
@@ -61,12 +61,12 @@ impl Trial {
     }
 
     async fn key(&self, revision: Option<&Revision>) -> Result<Keys> {
-        self.ticket.component.key(self.ticket.source.url(), revision).await
+        self.bound.component.key(self.bound.address.url(), revision).await
     }
 }
 
 /// The names are not shown, since a getter may build them from a signed query in any form.
-fn same(expected: &Keys, found: &Keys) -> Verdict {
+fn same(expected: &Keys, found: &Keys) -> Judgement {
     let fields = [
         ("remote", expected.remote == found.remote),
         ("request", expected.request == found.request),

@@ -23,10 +23,10 @@ pub struct Finding {
 /// A name and a statement.
 pub(super) struct Rule(&'static str, &'static str);
 
-pub(super) type Verdict = Result<(), Fault>;
+pub(super) type Judgement = Result<(), Breach>;
 
 /// What a getter did wrong.
-pub(super) struct Fault(String);
+pub(super) struct Breach(String);
 
 impl Rule {
     pub(super) const KEY_IS_PURE: Self =
@@ -60,31 +60,31 @@ impl Rule {
         "with its state's files cut short, `fetch` gives the same tree or `damaged-state`",
     );
 
-    pub(super) fn judge(self, verdict: Verdict) -> Finding {
-        let fault = verdict.err().map(|fault| text::clean(&fault.0));
+    pub(super) fn judge(self, judgement: Judgement) -> Finding {
+        let fault = judgement.err().map(|fault| text::clean(&fault.0));
         Finding { rule: self.0, statement: self.1, fault }
     }
 }
 
-impl Fault {
+impl Breach {
     pub(super) fn when(self, circumstance: impl Display) -> Self {
         Self(format!("{circumstance}, {}", self.0))
     }
 }
 
-impl From<String> for Fault {
+impl From<String> for Breach {
     fn from(what: String) -> Self {
         Self(what)
     }
 }
 
-impl From<Error> for Fault {
+impl From<Error> for Breach {
     fn from(error: Error) -> Self {
         Self(format!("it failed: {error}"))
     }
 }
 
-impl From<Failure> for Fault {
+impl From<Failure> for Breach {
     fn from(failure: Failure) -> Self {
         failure.error.into()
     }

@@ -5,15 +5,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::{Cas, Parts};
 use crate::checkout::Records;
 use crate::config::Config;
 use crate::dirs;
 use crate::error::{Doing, Result};
 use crate::event::{Event, Events};
-use crate::handle::{Cas, Shared};
+use crate::getters::Getters;
 use crate::net::{self, Network};
 use crate::policy::Policy;
-use crate::remote::{self, Remote};
+use crate::remote_cache::{self, RemoteCache};
+use crate::resolve::{Freshness, Settings};
 
 /// Makes a [`Cas`]. It reads no `CAS_*` variable; those belong to the command line.
 #[derive(Debug, Default)]
@@ -25,34 +27,9 @@ pub struct Builder {
     audit_log: Option<PathBuf>,
     policy: Policy,
     events: Events,
-    remote: remote::Options,
+    remote: remote_cache::Options,
+    offline: bool,
     settings: Settings,
-}
-
-#[derive(Debug)]
-pub(crate) struct Settings {
-    pub(crate) offline: bool,
-    pub(crate) refresh: bool,
-    pub(crate) trust_keys: bool,
-    pub(crate) probe_ttl: Duration,
-    pub(crate) lock_timeout: Duration,
-    /// 0 for all history.
-    pub(crate) clone_depth: u32,
-    pub(crate) jobs: NonZeroUsize,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            offline: false,
-            refresh: false,
-            trust_keys: false,
-            probe_ttl: Duration::ZERO,
-            lock_timeout: Duration::from_secs(5 * 60),
-            clone_depth: 1,
-            jobs: const { NonZeroUsize::new(8).unwrap() },
-        }
-    }
 }
 
 impl Builder {
@@ -95,13 +72,13 @@ impl Builder {
 
     /// Makes no connection of any kind, and takes recorded probes of any age.
     pub fn offline(mut self, offline: bool) -> Self {
-        self.settings.offline = offline;
+        self.offline = offline;
         self
     }
 
     /// Ignores recorded probes.
     pub fn refresh(mut self, refresh: bool) -> Self {
-        self.settings.refresh = refresh;
+        self.settings.freshness = if refresh { Freshness::Refresh } else { Freshness::Normal };
         self
     }
 
@@ -167,7 +144,10 @@ impl Builder {
 
     /// Reads the configuration and the machine's policy. The store is made on first use.
     pub fn build(self) -> Result<Cas> {
-        let Self { events, settings, .. } = self;
+        let Self { events, mut settings, offline, .. } = self;
+        if offline {
+            settings.freshness = Freshness::Offline;
+        }
         let store = match self.store {
             Some(store) => std::path::absolute(&store)
                 .doing(|| format!("use `{}` as the store", store.display()))?,
@@ -177,25 +157,25 @@ impl Builder {
         let network = Network::new(net::Options {
             config: Config::load(self.config.as_deref())?,
             policy: policy.clone(),
-            offline: settings.offline,
+            offline,
             audit_log: self.audit_log,
             events: events.clone(),
         })?;
         let state_dir = self.state_dir.or_else(|| dirs::default_state(&events));
-        let (probes, fetches, catalog) = Default::default();
         let records = Records::new(state_dir, events.clone());
-        Ok(Cas(Arc::new(Shared {
+        let remote_cache = RemoteCache::new(self.remote, &network)?.map(Arc::new);
+        let (getters, in_flight) = (Getters::new(policy.clone()), Arc::default());
+        let parts = Parts {
             store,
             settings,
-            limits: policy.limits(),
             policy,
-            remote: Remote::new(self.remote, &network)?,
             network,
+            remote_cache,
+            getters,
             records,
+            in_flight,
             events,
-            probes,
-            fetches,
-            catalog,
-        })))
+        };
+        Ok(Cas(Arc::new(parts)))
     }
 }

@@ -15,10 +15,10 @@ type InFlight<K, T> = Mutex<HashMap<K, WeakShared<BoxFuture<'static, T>>>>;
 pub(crate) struct Flights<K, T>(Arc<InFlight<K, T>>);
 
 /// Work whose result is kept for as long as this is.
-pub(super) struct Memo<K, T>(Mutex<HashMap<K, Arc<OnceCell<T>>>>);
+pub(crate) struct Memo<K, T>(Mutex<HashMap<K, Arc<OnceCell<T>>>>);
 
 impl<K: Clone + Eq + Hash + Send + 'static, T: Clone + Send + Sync + 'static> Flights<K, T> {
-    pub(super) async fn join(&self, key: K, work: impl Future<Output = T> + Send + 'static) -> T {
+    pub(crate) async fn join(&self, key: K, work: impl Future<Output = T> + Send + 'static) -> T {
         let flight = {
             let mut flights = self.0.lock().unwrap();
             flights.get(&key).and_then(WeakShared::upgrade).unwrap_or_else(|| {
@@ -41,7 +41,7 @@ impl<K: Clone + Eq + Hash + Send + 'static, T: Clone + Send + Sync + 'static> Fl
 }
 
 impl<K: Eq + Hash, T: Clone> Memo<K, T> {
-    pub(super) async fn get(&self, key: K, work: impl Future<Output = T>) -> T {
+    pub(crate) async fn get(&self, key: K, work: impl Future<Output = T>) -> T {
         let cell = self.0.lock().unwrap().entry(key).or_default().clone();
         cell.get_or_init(|| work).await.clone()
     }

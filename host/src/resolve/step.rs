@@ -1,9 +1,9 @@
-//! One source's place in a request, which bounds how far redirects and nesting can go.
+//! One source's place on the way to a tree, which bounds how far redirects and nesting can go.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::Ticket;
+use super::bound::BoundSource;
 use crate::error::{ErrorKind, Result};
 use crate::source::Source;
 use crate::store::{Hop, TreePath};
@@ -14,14 +14,14 @@ const DEEPEST_NESTING: usize = 16;
 const MOST_SOURCES: usize = 4096;
 
 #[derive(Clone)]
-pub(crate) struct Job {
+pub(crate) struct Step {
     pub(super) source: Source,
     /// Count a tree as stored only if all of its blobs are.
     pub(super) verify: bool,
     /// False beneath a getter that was denied credentials, which may not get them by delegating.
     pub(super) trusted: bool,
-    /// Whether a digest will judge the result, as a lock file's does.
-    pub(super) is_judged: bool,
+    /// Whether the result will be held to a digest, as to a lock file's.
+    pub(super) is_pinned: bool,
     /// Where it is mounted in the whole source.
     at: String,
     redirects: usize,
@@ -32,7 +32,7 @@ pub(crate) struct Job {
     locked: Arc<[Hop]>,
 }
 
-impl Job {
+impl Step {
     /// `locked` is the trail in a lock file, or empty.
     pub(crate) fn new(source: Source, locked: &[Hop], verify: bool) -> Self {
         let (at, ancestors, sources) = Default::default();
@@ -40,7 +40,7 @@ impl Job {
             source,
             verify,
             trusted: true,
-            is_judged: !locked.is_empty(),
+            is_pinned: !locked.is_empty(),
             at,
             redirects: 0,
             depth: 0,
@@ -52,7 +52,7 @@ impl Job {
 
     /// For a caller that will compare the content with a digest of its own.
     pub(crate) fn pinned_by_digest(source: Source) -> Self {
-        Self { is_judged: true, ..Self::new(source, &[], true) }
+        Self { is_pinned: true, ..Self::new(source, &[], true) }
     }
 
     /// What the lock file has for this step. It is found by position, as a redirect may now lead to
@@ -74,25 +74,30 @@ impl Job {
         }
     }
 
-    pub(super) fn redirected(&self, ticket: &Ticket, source: Source) -> Result<Self> {
+    pub(super) fn redirected(&self, from: &BoundSource, source: Source) -> Result<Self> {
         if self.redirects == MOST_REDIRECTS {
             return Err(
                 ErrorKind::Refused.error(format!("it redirects more than {MOST_REDIRECTS} times"))
             );
         }
-        Ok(Self { redirects: self.redirects + 1, ..self.next(ticket, source)? })
+        Ok(Self { redirects: self.redirects + 1, ..self.next(from, source)? })
     }
 
-    pub(super) fn nested(&self, ticket: &Ticket, path: &TreePath, source: Source) -> Result<Self> {
+    pub(super) fn nested(
+        &self,
+        from: &BoundSource,
+        path: &TreePath,
+        source: Source,
+    ) -> Result<Self> {
         if self.depth == DEEPEST_NESTING {
             return Err(ErrorKind::Refused
                 .error(format!("sources are nested more than {DEEPEST_NESTING} deep")));
         }
         let at = if self.at.is_empty() { path.to_string() } else { format!("{}/{path}", self.at) };
-        Ok(Self { at, redirects: 0, depth: self.depth + 1, ..self.next(ticket, source)? })
+        Ok(Self { at, redirects: 0, depth: self.depth + 1, ..self.next(from, source)? })
     }
 
-    fn next(&self, ticket: &Ticket, source: Source) -> Result<Self> {
+    fn next(&self, from: &BoundSource, source: Source) -> Result<Self> {
         let mut ancestors = self.ancestors.clone();
         ancestors.push(self.source.identity());
         if ancestors.contains(&source.identity()) {
@@ -104,13 +109,13 @@ impl Job {
             );
         }
         // Local paths have no origin to compare, and each counts as another.
-        if !ticket.trusted && (source.is_local() || source.origin() != self.source.origin()) {
+        if !from.trusted && (source.is_local() || source.origin() != self.source.origin()) {
             return Err(ErrorKind::Refused
                 .error(format!(
                     "it leads to {source}, on another origin, through a getter that was not added"
                 ))
                 .with_help("if you trust that getter, add it with `cas plugin add`"));
         }
-        Ok(Self { source, trusted: ticket.trusted, ancestors, ..self.clone() })
+        Ok(Self { source, trusted: from.trusted, ancestors, ..self.clone() })
     }
 }

@@ -26,7 +26,7 @@ pub(crate) struct Limits {
 /// The `[limits]` table.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct Table {
+pub(crate) struct Table {
     bytes: Option<ByteSize>,
     files: Option<u64>,
     depth: Option<u64>,
@@ -37,7 +37,7 @@ pub(super) struct Table {
 
 impl Limits {
     /// The lowest that any table sets, or else the default.
-    pub(super) fn lowest(tables: &[Table]) -> Self {
+    pub(crate) fn lowest(tables: &[Table]) -> Self {
         let tables = || tables.iter();
         Self {
             bytes: tables()

@@ -9,14 +9,14 @@ use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
 use super::name::TargetName;
+use crate::digest::Digest;
 use crate::error::{ErrorKind, Result};
 use crate::files;
 use crate::source::Source;
-use crate::store::Digest;
 use crate::toml_file::TomlFile;
 
 #[derive(Debug)]
-pub(super) struct Manifest {
+pub(super) struct ProjectFile {
     pub(super) targets: BTreeMap<TargetName, Target>,
     pub(super) getters: Vec<NamedGetter>,
 }
@@ -61,7 +61,7 @@ struct GetterEntry {
     digest: Digest,
 }
 
-impl Manifest {
+impl ProjectFile {
     /// `root` is the file's directory, with no links in its path.
     pub(super) fn parse(file: &TomlFile, root: &Path) -> Result<Self> {
         let File { sources, getters } = file.parse()?;

@@ -1,5 +1,6 @@
 //! A cache on object storage, which holds a bundle for each tree and a small file for each key.
 
+mod client;
 mod connect;
 mod transport;
 
@@ -18,17 +19,19 @@ use tokio::sync::mpsc;
 use tokio_util::io::ReaderStream;
 use url::Url;
 
+pub(crate) use self::client::CacheClient;
 use crate::bundle::{self, Contents, LONGEST_RECORD};
+use crate::digest::Digest;
 use crate::error::{Doing, Error, ErrorKind, Result};
+use crate::limits::Limits;
 use crate::net::Network;
-use crate::policy::Limits;
-use crate::store::{Digest, Filed, Key, Store, Tree};
+use crate::store::{Key, KeyRecord, Store, Tree};
 use crate::{files, task, text};
 
 /// A larger bundle is uploaded in parts of this size.
 const PART: usize = 8 << 20;
 
-/// What the [`Builder`](crate::Builder) was told.
+/// What the user asked for.
 #[derive(Debug)]
 pub(crate) struct Options {
     pub(crate) url: Option<String>,
@@ -44,7 +47,7 @@ impl Default for Options {
     }
 }
 
-pub(crate) struct Remote {
+pub(crate) struct RemoteCache {
     url: Url,
     prefix: Path,
     options: Options,
@@ -53,7 +56,7 @@ pub(crate) struct Remote {
     objects: OnceLock<Result<Arc<dyn ObjectStore>>>,
 }
 
-impl Remote {
+impl RemoteCache {
     pub(crate) fn new(options: Options, network: &Network) -> Result<Option<Self>> {
         let invalid = |message: &str| {
             ErrorKind::Invalid.error(message).with_help(
@@ -76,16 +79,12 @@ impl Remote {
         self.url.scheme() == "file"
     }
 
-    pub(crate) fn is_writable(&self) -> bool {
-        self.options.write
-    }
-
-    pub(crate) async fn has_tree(&self, digest: Digest) -> Result<bool> {
+    async fn has_tree(&self, digest: Digest) -> Result<bool> {
         Ok(optional(self.objects()?.head(&self.path("trees", digest)).await)?.is_some())
     }
 
     /// Puts a tree and its blobs in the store, unpacking them as they arrive.
-    pub(crate) async fn get_tree(
+    async fn get_tree(
         &self,
         store: &Store,
         digest: Digest,
@@ -110,7 +109,7 @@ impl Remote {
         Ok(unpacked?.trees.remove(&digest))
     }
 
-    pub(crate) async fn put_tree(&self, store: &Store, tree: Tree) -> Result<()> {
+    async fn put_tree(&self, store: &Store, tree: Tree) -> Result<()> {
         let (path, store) = (self.path("trees", tree.digest()), store.clone());
         let packed = task::blocking(move |cancel| -> Result<_> {
             let mut contents = Contents::default();
@@ -136,19 +135,19 @@ impl Remote {
         finished.map_err(|cause| cause.downcast().map_or_else(Error::from, explain))
     }
 
-    pub(crate) async fn get_key(&self, key: Key) -> Result<Option<Filed>> {
+    async fn get_key(&self, key: Key) -> Result<Option<KeyRecord>> {
         let Some(object) = self.get("keys", key.0).await? else { return Ok(None) };
         let corrupt = || ErrorKind::Mismatch.error(format!("the key {} is corrupt", key.0.hex()));
         if object.meta.size > LONGEST_RECORD {
             return Err(corrupt());
         }
         let bytes = object.bytes().await.map_err(explain)?;
-        let filed: Filed = serde_json::from_slice(&bytes).map_err(|_| corrupt())?;
-        Ok(Some(Filed { revision: filed.revision.as_deref().map(text::printable), ..filed }))
+        let record: KeyRecord = serde_json::from_slice(&bytes).map_err(|_| corrupt())?;
+        Ok(Some(KeyRecord { revision: record.revision.as_deref().map(text::printable), ..record }))
     }
 
-    pub(crate) async fn put_key(&self, key: Key, filed: &Filed) -> Result<()> {
-        let bytes = serde_json::to_vec(filed).expect("records have string keys");
+    async fn put_key(&self, key: Key, record: &KeyRecord) -> Result<()> {
+        let bytes = serde_json::to_vec(record).expect("records have string keys");
         let put = self.objects()?.put(&self.path("keys", key.0), bytes.into()).await;
         put.map(drop).map_err(explain)
     }
@@ -167,7 +166,7 @@ impl Remote {
     }
 }
 
-impl fmt::Display for Remote {
+impl fmt::Display for RemoteCache {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.url.fmt(f)
     }

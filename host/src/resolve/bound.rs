@@ -1,0 +1,140 @@
+//! A source bound to its getter, and the names that the store has for it.
+
+use std::sync::Arc;
+
+use super::Setup;
+use super::lookup::Found;
+use super::probe::RevisionFrom;
+use crate::digest::Digest;
+use crate::error::{ErrorKind, Result};
+use crate::getters::Getter;
+use crate::net::Grant;
+use crate::sandbox::{Call, Component, Reporter, Revision};
+use crate::source::Source;
+use crate::store::{Key, ProbeKey, ProbeRecord};
+
+/// A source as it will really be fetched, which policy allows.
+pub(super) struct Admitted {
+    pub(super) source: Source,
+    pub(super) getter: Arc<Getter>,
+    pub(super) setup: Arc<Setup>,
+}
+
+/// An admitted source with its getter loaded: all that a probe or a fetch needs.
+#[derive(Clone)]
+pub(super) struct BoundSource {
+    pub(super) address: Source,
+    pub(super) getter: Arc<Getter>,
+    pub(super) component: Component,
+    pub(super) trusted: bool,
+    /// Names the state directory and its lock.
+    pub(super) remote: Digest,
+    pub(super) probe_key: ProbeKey,
+    /// The tree's key, if the address pins itself.
+    pub(super) pinned_key: Option<Key>,
+    grant: Arc<Grant>,
+    setup: Arc<Setup>,
+}
+
+/// What a call is made with. Two that differ in it share no work, and so no failure.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Rights {
+    trusted: bool,
+    secrets: Digest,
+}
+
+impl Admitted {
+    /// Unless the way here was `trusted`, the getter gets no credentials, whichever it is.
+    pub(super) async fn bind(self, trusted: bool) -> Result<BoundSource> {
+        let Self { source, getter, setup } = self;
+        if let Some(path) =
+            source.local_path().filter(|path| source.is_working_copy() && !path.exists())
+        {
+            let error = ErrorKind::NotFound
+                .error(format!("there is no file or directory at {}", path.display()));
+            return Err(error.with_help("check the path; in cas.toml it is relative to that file"));
+        }
+        let loaded = getter.load().await?;
+        let keys = loaded.component.key(source.url(), None).await?;
+        let trusted = trusted && getter.is_trusted();
+        // The getter sees neither, and each can make one URL mean another repository.
+        let ssh = format!("{}:{}", source.ssh_user().unwrap_or_default(), source.is_scp());
+        Ok(BoundSource {
+            component: loaded.component.clone(),
+            trusted,
+            grant: loaded.grant(trusted)?,
+            remote: getter.hash(&format!("remote:{ssh}"), &keys.remote),
+            probe_key: ProbeKey(getter.hash(&format!("request:{ssh}"), &keys.request)),
+            pinned_key: keys.tree.map(|tree| Key(getter.hash("tree", &tree))),
+            address: source,
+            getter,
+            setup,
+        })
+    }
+}
+
+impl BoundSource {
+    /// The tree's key at `revision`, if the getter can name it.
+    pub(super) async fn key(&self, revision: Option<&Revision>) -> Result<Option<Key>> {
+        if self.pinned_key.is_some() || revision.is_none() {
+            return Ok(self.pinned_key);
+        }
+        let keys = self.component.key(self.address.url(), revision).await?;
+        Ok(keys.tree.map(|tree| Key(self.getter.hash("tree", &tree))))
+    }
+
+    /// The key for whatever the last fetch gave, where the getter can name no tree.
+    pub(super) fn latest_key(&self) -> Key {
+        Key(self.getter.hash("latest", &self.address.identity()))
+    }
+
+    /// The key under which the store may hold the wanted tree.
+    pub(super) async fn key_for(&self, wanted: &RevisionFrom) -> Result<Option<Key>> {
+        let named = self.key(wanted.revision().as_ref()).await?;
+        // While a record stands, so does the content that came with it.
+        let is_recorded = matches!(
+            wanted,
+            RevisionFrom::Record(ProbeRecord { revision: None, redirect: None, .. })
+        );
+        Ok(named.or_else(|| is_recorded.then(|| self.latest_key())))
+    }
+
+    /// The key under which a fetch stored what it found. `asked` is the key for `wanted`.
+    pub(super) async fn key_of(
+        &self,
+        found: &Found,
+        wanted: &RevisionFrom,
+        asked: Option<Key>,
+    ) -> Result<Option<Key>> {
+        match found {
+            Found::Listing { revision, .. } if *revision != wanted.revision().map(|it| it.id) => {
+                self.key(revision.clone().map(Revision::bare).as_ref()).await
+            }
+            _ => Ok(asked),
+        }
+    }
+
+    pub(super) fn rights(&self) -> Rights {
+        Rights { trusted: self.trusted, secrets: self.address.secrets_hash().into() }
+    }
+
+    /// The URL that a key's record notes as having given its listing.
+    pub(super) fn remote_url(&self) -> String {
+        self.address.url()[..url::Position::AfterPath].to_owned()
+    }
+
+    pub(super) fn shown(&self) -> String {
+        self.address.without_subdir().to_string()
+    }
+
+    pub(super) fn call(&self, revision: Option<Revision>, fetch_id: Option<u64>) -> Call {
+        let Setup { network, events, settings, .. } = &*self.setup;
+        Call {
+            url: self.address.url().clone(),
+            revision,
+            clone_depth: settings.clone_depth,
+            session: network.session(&self.address, self.grant.clone()),
+            reporter: Reporter::new(events, self.shown(), fetch_id),
+        }
+    }
+}

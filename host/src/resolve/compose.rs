@@ -1,0 +1,142 @@
+//! Making a whole tree of what a getter found: following a redirect, or filling in nested sources.
+
+use futures::{StreamExt, stream};
+
+use super::bound::BoundSource;
+use super::lookup::Found;
+use super::{Resolved, Resolver, Step, probe};
+use crate::error::{Error, ErrorKind, Result};
+use crate::sandbox::Redirect;
+use crate::source::{Source, Subdir};
+use crate::store::{Entry, Nested, Node, RecordedRedirect, Tree, TreePath};
+use crate::{checkout, text};
+
+impl Resolver {
+    /// Resolves what a source refers to: its nested sources, or the one in its place.
+    pub(super) async fn complete(
+        &self,
+        step: &Step,
+        from: &BoundSource,
+        found: Found,
+    ) -> Result<Resolved> {
+        let (revision, mut resolved) = match found {
+            Found::Listing { listing, revision } => {
+                (revision, self.compose(step, from, listing).await?)
+            }
+            Found::Redirect { redirect, is_current } => {
+                let resolved = self.follow(step, from, &redirect, is_current).await?;
+                (redirect.revision.map(|revision| revision.id), resolved)
+            }
+            Found::Outcome { revision, resolved } => (revision, resolved),
+        };
+        resolved.trail.insert(0, step.hop(&from.getter.name, revision));
+        Ok(resolved)
+    }
+
+    async fn follow(
+        &self,
+        step: &Step,
+        from: &BoundSource,
+        redirect: &Redirect,
+        is_current: bool,
+    ) -> Result<Resolved> {
+        let to = step.source.redirected_to(&redirect.to)?;
+        let next = step.redirected(from, to.clone())?;
+        let mut resolved = self.step(&next).await.map_err(|error| error.context(&to))?;
+        resolved.subdirs.extend(to.subdir().cloned());
+        if is_current && self.store().put_tree(&resolved.tree).is_ok() {
+            let Resolved { tree, subdirs, trail, .. } = resolved.clone();
+            let recorded = match Source::parse_in(&redirect.to, "/".as_ref())?.has_secrets() {
+                true => RecordedRedirect::Outcome { tree: tree.digest(), subdirs, trail },
+                false => RecordedRedirect::Address(to.to_string()),
+            };
+            probe::record(self.store(), from.probe_key, redirect.revision.as_ref(), Some(recorded));
+        }
+        Ok(resolved)
+    }
+
+    /// No lock is held here, so sources that nest one another cannot deadlock.
+    async fn compose(&self, step: &Step, from: &BoundSource, listing: Tree) -> Result<Resolved> {
+        let mut whole = Resolved::stored(listing.clone(), Vec::new());
+        let mounts: Vec<_> =
+            listing.nested().map(|(path, nested)| self.mount(step, from, path, nested)).collect();
+        if mounts.is_empty() {
+            return Ok(whole);
+        }
+        let mut mounts = stream::iter(mounts).buffered(self.setup.settings.jobs.get());
+        let limits = self.setup.policy.limits();
+        let mut entries = Vec::new();
+        let mut unavailable = Vec::new();
+        for entry in listing.entries() {
+            if !matches!(entry.node, Node::Nested(_)) {
+                entries.push(entry.clone());
+                continue;
+            }
+            let part = match mounts.next().await.expect("there is a mount for each nested entry") {
+                Ok(part) => part,
+                Err(error) if error.kind() == ErrorKind::Offline => {
+                    unavailable.push(error);
+                    continue;
+                }
+                Err(error) => return Err(error),
+            };
+            entries.push(Entry { path: entry.path.clone(), node: Node::Directory });
+            for inner in part.tree.entries() {
+                let path =
+                    TreePath::new([entry.path.as_bytes(), b"/", inner.path.as_bytes()].concat())?;
+                limits.check_depth(path.names().count())?;
+                entries.push(Entry { path, node: inner.node.clone() });
+            }
+            limits.check_size("the source", entries.len() as u64, 0)?;
+            whole.trail.extend(part.trail);
+            whole.records.extend(part.records);
+            whole.fetched |= part.fetched;
+        }
+        if let Some(error) = all_at_once(unavailable) {
+            return Err(error);
+        }
+        Ok(Resolved { tree: Tree::new(entries)?, ..whole })
+    }
+
+    async fn mount(
+        &self,
+        step: &Step,
+        from: &BoundSource,
+        path: &TreePath,
+        nested: &Nested,
+    ) -> Result<Resolved> {
+        let in_context = |error: Error| error.context(format_args!("`{path}`"));
+        let source = step
+            .source
+            .nested(&nested.getter, &nested.url, &nested.parameters)
+            .map_err(in_context)?;
+        let subdir =
+            Subdir::parse(nested.subdir.as_deref().unwrap_or_default()).map_err(in_context)?;
+        let inner = step.nested(from, path, source.clone()).map_err(in_context)?;
+        let mut part = self
+            .step(&inner)
+            .await
+            .map_err(|error| error.context(format_args!("`{path}` from {source}")))?;
+        part.subdirs.extend(subdir);
+        if !part.subdirs.is_empty() {
+            // Links are judged once, in the whole tree.
+            part.tree =
+                checkout::select(&part.tree, &part.subdirs, true, self.setup.policy.limits())
+                    .map_err(in_context)?;
+        }
+        Ok(part)
+    }
+}
+
+/// Someone who must carry sources across an air gap wants the whole list, not one a trip.
+fn all_at_once(mut errors: Vec<Error>) -> Option<Error> {
+    if errors.len() <= 1 {
+        return errors.pop();
+    }
+    let message = format!(
+        "{} nested sources are not available offline:{}",
+        errors.len(),
+        text::list(&errors)
+    );
+    Some(ErrorKind::Offline.error(message).with_help("run this once without --offline"))
+}
