@@ -9,6 +9,7 @@ use std::{env, fs, io};
 use http::HeaderName;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Deserializer, de};
+use smart_default::SmartDefault;
 use url::Url;
 
 use crate::dirs;
@@ -24,31 +25,22 @@ pub(crate) struct Config {
 }
 
 /// The `[network]` table.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, SmartDefault)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct Settings {
     #[serde(deserialize_with = "timeout")]
+    #[default(Duration::from_secs(15))]
     pub(crate) connect_timeout: Duration,
     #[serde(deserialize_with = "timeout")]
+    #[default(Duration::from_secs(60))]
     pub(crate) stall_timeout: Duration,
+    #[default(3)]
     pub(crate) retries: u8,
+    /// sshd starts to drop connections at ten that have not yet logged in.
+    #[default(NonZeroU16::new(8).unwrap())]
     pub(crate) connections_per_host: NonZeroU16,
     pub(crate) proxy: Option<Secret>,
     pub(crate) ca_files: Vec<PathBuf>,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            connect_timeout: Duration::from_secs(15),
-            stall_timeout: Duration::from_secs(60),
-            retries: 3,
-            // sshd starts to drop connections at ten that have not yet logged in.
-            connections_per_host: const { NonZeroU16::new(8).unwrap() },
-            proxy: None,
-            ca_files: Vec::new(),
-        }
-    }
 }
 
 /// An `[origins."…"]` table.

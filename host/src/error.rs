@@ -51,6 +51,10 @@ impl Error {
         Self { kind, message: text::clean_lines(&message.to_string()), help: None }
     }
 
+    pub(crate) fn offline(message: impl Display) -> Self {
+        Self::new(ErrorKind::Offline, message).with_help("run this once without --offline")
+    }
+
     pub(crate) fn with_help(self, help: impl Display) -> Self {
         Self { help: Some(text::clean_lines(&help.to_string())), ..self }
     }

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use bytesize::ByteSize;
+use bytesize::{ByteSize, GIB};
 use serde::Deserialize;
 
 use crate::error::{Error, ErrorKind, Result};
@@ -38,24 +38,14 @@ pub(crate) struct Table {
 impl Limits {
     /// The lowest that any table sets, or else the default.
     pub(crate) fn lowest(tables: &[Table]) -> Self {
-        let tables = || tables.iter();
+        let lowest = |of: fn(&Table) -> Option<u64>| tables.iter().filter_map(of).min();
+        let time = tables.iter().filter_map(|table| table.time).min();
         Self {
-            bytes: tables()
-                .filter_map(|table| table.bytes)
-                .min()
-                .unwrap_or(ByteSize::gib(16))
-                .as_u64(),
-            files: tables().filter_map(|table| table.files).min().unwrap_or(2_000_000),
-            depth: tables().filter_map(|table| table.depth).min().unwrap_or(128),
-            memory: tables()
-                .filter_map(|table| table.memory)
-                .min()
-                .unwrap_or(ByteSize::gib(1))
-                .as_u64(),
-            time: tables()
-                .filter_map(|table| table.time)
-                .min()
-                .unwrap_or(Duration::from_secs(30 * 60)),
+            bytes: lowest(|table| Some(table.bytes?.as_u64())).unwrap_or(16 * GIB),
+            files: lowest(|table| table.files).unwrap_or(2_000_000),
+            depth: lowest(|table| table.depth).unwrap_or(128),
+            memory: lowest(|table| Some(table.memory?.as_u64())).unwrap_or(GIB),
+            time: time.unwrap_or(Duration::from_secs(30 * 60)),
         }
     }
 
@@ -71,27 +61,19 @@ impl Limits {
     }
 
     pub(crate) fn check_depth(&self, depth: usize) -> Result<()> {
-        if depth as u64 > self.depth {
-            return Err(exceeded(
-                "depth",
-                format_args!("a path is more than {} names deep", self.depth),
-            ));
-        }
-        Ok(())
+        let too_deep =
+            || exceeded("depth", format!("a path is more than {} names deep", self.depth));
+        if depth as u64 > self.depth { Err(too_deep()) } else { Ok(()) }
     }
 
     pub(crate) fn out_of_memory(&self) -> Error {
-        exceeded(
-            "memory",
-            format_args!("the getter needs more than {} of memory", ByteSize(self.memory)),
-        )
+        let most = ByteSize(self.memory);
+        exceeded("memory", format_args!("the getter needs more than {most} of memory"))
     }
 
     pub(crate) fn out_of_time(&self) -> Error {
-        exceeded(
-            "time",
-            format_args!("the getter took more than {}", humantime::format_duration(self.time)),
-        )
+        let most = humantime::format_duration(self.time);
+        exceeded("time", format_args!("the getter took more than {most}"))
     }
 }
 

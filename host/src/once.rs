@@ -6,15 +6,18 @@ use std::sync::{Arc, Mutex, Weak};
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, WeakShared};
+use smart_default::SmartDefault;
 use tokio::sync::OnceCell;
 
 type InFlight<K, T> = Mutex<HashMap<K, WeakShared<BoxFuture<'static, T>>>>;
 
 /// Work in flight. It belongs to no one waiter: it goes on while any waits, and is dropped with
 /// the last. Who comes after it has ended starts it anew.
+#[derive(SmartDefault)]
 pub(crate) struct Flights<K, T>(Arc<InFlight<K, T>>);
 
 /// Work whose result is kept for as long as this is.
+#[derive(SmartDefault)]
 pub(crate) struct Memo<K, T>(Mutex<HashMap<K, Arc<OnceCell<T>>>>);
 
 impl<K: Clone + Eq + Hash + Send + 'static, T: Clone + Send + Sync + 'static> Flights<K, T> {
@@ -44,18 +47,6 @@ impl<K: Eq + Hash, T: Clone> Memo<K, T> {
     pub(crate) async fn get(&self, key: K, work: impl Future<Output = T>) -> T {
         let cell = self.0.lock().unwrap().entry(key).or_default().clone();
         cell.get_or_init(|| work).await.clone()
-    }
-}
-
-impl<K, T> Default for Flights<K, T> {
-    fn default() -> Self {
-        Self(Arc::default())
-    }
-}
-
-impl<K, T> Default for Memo<K, T> {
-    fn default() -> Self {
-        Self(Mutex::default())
     }
 }
 

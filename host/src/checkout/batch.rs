@@ -8,11 +8,12 @@ use std::time::{Duration, SystemTime};
 
 use tempfile::TempDir;
 
+use super::fill::Spot;
 use crate::os::{Dir, FileId, Mode};
 use crate::store::{Blob, Store, date};
 
 #[derive(Default)]
-pub(crate) struct Batch {
+pub(super) struct Batch {
     /// The directories that have been filled, and by which name.
     filled: Mutex<HashMap<FileId, PathBuf>>,
     /// The date of the files that updates change.
@@ -51,7 +52,7 @@ impl Batch {
         &self,
         store: &Store,
         (blob, mode, date): (Blob, Mode, SystemTime),
-        (directory, name): (&Dir, &[u8]),
+        Spot { directory, name }: Spot<'_>,
         make: impl FnOnce() -> io::Result<()>,
     ) -> io::Result<()> {
         let open =

@@ -22,7 +22,7 @@ pub(super) struct Dating<'a> {
 impl<'a> Dating<'a> {
     /// `differences` are empty for a directory that is yet to be made. It may wait for up to a second.
     pub(super) fn choose(
-        checkout: &Checkout<'_>,
+        checkout: &Checkout,
         tree: &Tree,
         history: &'a History,
         differences: &[Difference],

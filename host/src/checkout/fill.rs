@@ -17,7 +17,7 @@ use crate::os::{Dir, Mode};
 use crate::store::{Blob, Condition, Node, Tree, date, show};
 
 pub(super) struct Filler<'a> {
-    checkout: &'a Checkout<'a>,
+    checkout: &'a Checkout,
     tree: &'a Tree,
     dest: &'a Path,
     dating: &'a Dating<'a>,
@@ -27,9 +27,16 @@ pub(super) struct Filler<'a> {
     copy_only: AtomicBool,
 }
 
+/// Where a file is to be made.
+#[derive(Clone, Copy)]
+pub(super) struct Spot<'a> {
+    pub(super) directory: &'a Dir,
+    pub(super) name: &'a [u8],
+}
+
 impl<'a> Filler<'a> {
     pub(super) fn new(
-        checkout: &'a Checkout<'a>,
+        checkout: &'a Checkout,
         tree: &'a Tree,
         dest: &'a Path,
         dating: &'a Dating<'a>,
@@ -55,18 +62,19 @@ impl<'a> Filler<'a> {
     pub(super) fn make(&self, directory: &Dir, child: Child<'_>) -> Result<(), Fault> {
         self.checkout.cancel.check()?;
         let (name, new_date) = (child.name, self.dating.new_date(&child));
+        let at = Spot { directory, name };
         let failed = |cause: io::Error| Fault::from(self.explain(child.path, cause));
         match child.node {
             &Node::File(blob) if blob.content.size == 0 => {
-                self.copy(directory, name, blob, new_date).map_err(failed)
+                self.copy(at, blob, new_date).map_err(failed)
             }
             &Node::File(blob) => {
                 let may_link = new_date.is_none() && !self.copy_only.load(Relaxed);
                 let mode = may_link.then(|| self.mode(blob));
                 let made = match self.checkout.store.blobs().prepare(blob, mode)? {
                     Condition::Missing => return Err(Fault::BlobMissing),
-                    Condition::Linkable if may_link => self.link(directory, name, blob),
-                    _ => self.copy_once(directory, name, blob, new_date),
+                    Condition::Linkable if may_link => self.link(at, blob),
+                    _ => self.copy_once(at, blob, new_date),
                 };
                 made.map_err(|cause| match cause.kind() {
                     Cause::NotFound => Fault::BlobMissing,
@@ -87,8 +95,8 @@ impl<'a> Filler<'a> {
         }
     }
 
-    fn link(&self, directory: &Dir, name: &[u8], blob: Blob) -> io::Result<()> {
-        let Err(cause) = self.checkout.store.blobs().link(blob, directory, name) else {
+    fn link(&self, at: Spot<'_>, blob: Blob) -> io::Result<()> {
+        let Err(cause) = self.checkout.store.blobs().link(blob, at.directory, at.name) else {
             return Ok(());
         };
         match cause.kind() {
@@ -100,37 +108,23 @@ impl<'a> Filler<'a> {
             _ => return Err(cause),
         }
         self.warn("hard-link", &cause);
-        self.copy(directory, name, blob, None)
+        self.copy(at, blob, None)
     }
 
     /// A read-only copy with a new date serves all of the command's targets.
-    fn copy_once(
-        &self,
-        directory: &Dir,
-        name: &[u8],
-        blob: Blob,
-        new_date: Option<SystemTime>,
-    ) -> io::Result<()> {
+    fn copy_once(&self, at: Spot<'_>, blob: Blob, date: Option<SystemTime>) -> io::Result<()> {
         let Checkout { batch, store, options, .. } = self.checkout;
-        let copy = || self.copy(directory, name, blob, new_date);
-        match new_date.filter(|_| !options.link_mode.is_writable()) {
-            Some(date) => {
-                batch.share(store, (blob, self.mode(blob), date), (directory, name), copy)
-            }
+        let copy = || self.copy(at, blob, date);
+        match date.filter(|_| !options.link_mode.is_writable()) {
+            Some(date) => batch.share(store, (blob, self.mode(blob), date), at, copy),
             None => copy(),
         }
     }
 
-    fn copy(
-        &self,
-        directory: &Dir,
-        name: &[u8],
-        blob: Blob,
-        new_date: Option<SystemTime>,
-    ) -> io::Result<()> {
+    fn copy(&self, at: Spot<'_>, blob: Blob, new_date: Option<SystemTime>) -> io::Result<()> {
         let link_mode = self.checkout.options.link_mode;
         let mode = if link_mode.is_writable() { blob.mode().writable() } else { blob.mode() };
-        let mut to = directory.create(name, mode)?;
+        let mut to = at.directory.create(at.name, mode)?;
         if blob.content.size > 0 {
             let mut from = self.checkout.store.blobs().read(blob)?;
             let may_clone = link_mode != LinkMode::Copy && !self.copy_only.load(Relaxed);

@@ -7,7 +7,7 @@ use crate::error::{Doing, ErrorKind, Result};
 use crate::store::{Tree, show};
 use crate::text;
 
-impl Checkout<'_> {
+impl Checkout {
     pub(super) fn refuse_harm(
         &self,
         target: &Target<'_>,
@@ -23,16 +23,13 @@ impl Checkout<'_> {
         if history.placed.is_empty() && (target.is_clone || !changes.is_empty()) {
             refuse_occupied(target)?;
         }
-        let clones = changes.iter().filter_map(|change| change.clone.as_deref());
-        match clones.into_iter().find(|clone| !clone.is_empty() || !history.is_forced_clone) {
-            Some(clone) => Err(ErrorKind::Conflict
-                .error(format!(
-                    "{} is a git clone, which this would change",
-                    target.dest.join(show(clone)).components().as_path().display()
-                ))
-                .with_help("move it away, or pass --force to write the source's files into it")),
-            None => Ok(()),
-        }
+        let mut clones = changes.iter().filter_map(|change| change.clone.as_deref());
+        clones.find(|path| !path.is_empty() || !history.is_forced_clone).map_or(Ok(()), |path| {
+            let clone = target.dest.join(show(path));
+            Err(ErrorKind::Conflict
+                .error(format!("{} is a git clone, which this would change", clone.display()))
+                .with_help("move it away, or pass --force to write the source's files into it"))
+        })
     }
 
     fn refuse_losses(

@@ -21,7 +21,7 @@ pub(super) struct History {
     pub(super) is_forced_clone: bool,
 }
 
-impl Checkout<'_> {
+impl Checkout {
     /// For a directory that is yet to be made. `tree` saves reading it again.
     pub(super) fn history_of_path(&self, dest: &Path, tree: &Tree) -> History {
         let Some(record) = self.records.read(dest) else { return History::default() };

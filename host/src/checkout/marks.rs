@@ -50,7 +50,7 @@ pub(super) fn has_any_of(root: &Dir, tree: &Tree) -> bool {
     })
 }
 
-impl Checkout<'_> {
+impl Checkout {
     /// The files in a target that `cas` placed, going by their dates, as a tree. It leaves out what
     /// belongs to a clone, another target or another tool.
     pub(super) fn recognise_all(&self, target: &Target<'_>) -> Result<Tree> {

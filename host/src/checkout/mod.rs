@@ -18,9 +18,13 @@ mod update;
 mod walk;
 
 use std::io;
+use std::num::NonZeroUsize;
 use std::path::Path;
+use std::sync::Arc;
 
-pub(crate) use self::batch::Batch;
+use tokio::sync::Semaphore;
+
+use self::batch::Batch;
 use self::dating::Dating;
 use self::fill::Filler;
 pub use self::options::{CheckoutOptions, LinkMode};
@@ -37,16 +41,18 @@ use crate::event::Events;
 use crate::files::Flush;
 use crate::os::{Dir, FileId, Lock};
 use crate::store::{Store, Tree, show};
-use crate::task::Cancel;
+use crate::task::{self, Cancel};
 
-/// All that a checkout needs. Its methods block.
-pub(crate) struct Checkout<'a> {
-    pub(crate) store: &'a Store,
-    pub(crate) records: &'a Records,
-    pub(crate) batch: &'a Batch,
-    pub(crate) options: CheckoutOptions,
-    pub(crate) events: &'a Events,
-    pub(crate) cancel: &'a Cancel,
+/// All that a checkout needs. Its work blocks, and so goes through [`Checkout::run`].
+#[derive(Clone)]
+pub(crate) struct Checkout {
+    store: Store,
+    records: Records,
+    events: Events,
+    batch: Arc<Batch>,
+    jobs: Arc<Semaphore>,
+    options: CheckoutOptions,
+    cancel: Cancel,
 }
 
 /// A directory that exists, open and locked.
@@ -71,7 +77,33 @@ impl From<Error> for Fault {
     }
 }
 
-impl Checkout<'_> {
+impl Checkout {
+    /// One for each command. It has `jobs` of its own, so that targets which wait for one slow source
+    /// hold up no other.
+    pub(crate) fn new(store: Store, records: Records, events: Events, jobs: NonZeroUsize) -> Self {
+        let (batch, options, cancel) = Default::default();
+        Self {
+            store,
+            records,
+            events,
+            batch,
+            options,
+            cancel,
+            jobs: Semaphore::new(jobs.get()).into(),
+        }
+    }
+
+    /// Runs work on one target, on a thread that may block.
+    pub(crate) async fn run<T: Send + 'static>(
+        &self,
+        options: CheckoutOptions,
+        work: impl FnOnce(Self) -> T + Send + 'static,
+    ) -> T {
+        let (_job, this) = (self.jobs.acquire().await, self.clone());
+        let run = move |cancel: &Cancel| work(Self { options, cancel: cancel.clone(), ..this });
+        task::blocking(|cancel| tracing::info_span!("checkout").in_scope(|| run(cancel))).await
+    }
+
     /// Makes `dest` hold `tree`. `locked` is a tree that a lock file says it held.
     pub(crate) fn place(
         &self,

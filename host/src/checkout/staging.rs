@@ -35,7 +35,7 @@ impl Staging {
 
     /// The empty, locked directory beside `dest` that will become it. `None` if another run had it
     /// first, and may have made `dest` meanwhile.
-    pub(super) fn beside(checkout: &Checkout<'_>, dest: &Path) -> Result<Option<Self>> {
+    pub(super) fn beside(checkout: &Checkout, dest: &Path) -> Result<Option<Self>> {
         let name = Digest::of(dest.file_name().unwrap_or_default().as_encoded_bytes());
         let path = dest.with_file_name(format!("{STAGING}-{}", &name.hex()[..16]));
         let creating = || format!("create {}", dest.display());
@@ -77,13 +77,13 @@ impl Drop for Staging {
     }
 }
 
-impl Checkout<'_> {
+impl Checkout {
     /// A filesystem that cannot lock directories goes without.
     pub(super) fn lock(&self, directory: &Dir, dest: &Path) -> Result<Option<Lock>> {
         let dest = dest.display();
         let mut wait =
             Wait::new(|| self.events.waiting(format_args!("another run that is filling {dest}")));
-        let take = |lock: Lock| lock.take_blocking(Access::Exclusive, &mut wait, self.cancel);
+        let take = |lock: Lock| lock.take_blocking(Access::Exclusive, &mut wait, &self.cancel);
         let lock = directory.lock().and_then(take).ok();
         self.cancel.check().map(|()| lock)
     }

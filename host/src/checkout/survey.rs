@@ -21,7 +21,7 @@ pub(super) struct Difference {
     pub(super) kind: Kind,
     /// The date of what is there.
     pub(super) modified: Option<SystemTime>,
-    /// The outermost directory on its path that has a `.git`.
+    /// The innermost directory on its path that has a `.git`.
     pub(super) clone: Option<Vec<u8>>,
 }
 
@@ -65,12 +65,12 @@ struct Place<'a> {
 }
 
 struct Survey<'a> {
-    checkout: &'a Checkout<'a>,
+    checkout: &'a Checkout,
     target: &'a Target<'a>,
     is_known: bool,
 }
 
-impl Checkout<'_> {
+impl Checkout {
     /// `placed` are the trees whose files `cas` may have put in the target.
     pub(super) fn survey(
         &self,
@@ -94,7 +94,7 @@ impl Survey<'_> {
         let mut listed = place.directory.list().doing(|| self.reading(place.path))?;
         listed.retain(|name| place.must_go || !name.starts_with(STAGING.as_bytes()));
         if listed.iter().any(|name| name == b".git") {
-            place.clone = place.clone.or(Some(place.path));
+            place.clone = Some(place.path);
         }
 
         let names = Names::new(place.directory, &listed);

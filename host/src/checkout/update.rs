@@ -18,7 +18,7 @@ use crate::os::Dir;
 use crate::store::{Node, Tree, show};
 use crate::text;
 
-impl Checkout<'_> {
+impl Checkout {
     pub(super) fn update(
         &self,
         target: &Target<'_>,

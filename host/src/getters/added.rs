@@ -53,14 +53,9 @@ impl Added {
     pub(super) fn add(&self, info: &GetterInfo, wasm: &[u8]) -> Result<()> {
         let (digest, earlier) = (Digest::of(wasm), self.digest_of(&info.name)?);
         files::publish(&self.wasm_path(digest)?, wasm, Flush::Now)?;
-        files::publish_json(
-            &self.record_path(&info.name)?,
-            &Record { format: FORMAT, info: info.clone() },
-            Flush::Now,
-        )?;
-        earlier
-            .filter(|&earlier| earlier != digest)
-            .map_or(Ok(()), |earlier| files::remove(&self.wasm_path(earlier)?))
+        let record = Record { format: FORMAT, info: info.clone() };
+        files::publish_json(&self.record_path(&info.name)?, &record, Flush::Now)?;
+        self.remove_wasm(earlier.filter(|&earlier| earlier != digest))
     }
 
     pub(super) fn remove(&self, name: &str) -> Result<()> {
@@ -71,7 +66,10 @@ impl Added {
                 error.with_help("`cas plugin list` shows them; built-in ones cannot be removed")
             );
         }
-        files::remove(&record)?;
+        files::remove(&record).and_then(|()| self.remove_wasm(digest))
+    }
+
+    fn remove_wasm(&self, digest: Option<Digest>) -> Result<()> {
         digest.map_or(Ok(()), |digest| files::remove(&self.wasm_path(digest)?))
     }
 

@@ -11,6 +11,7 @@ use crate::digest::Digest;
 use crate::error::{ErrorKind, Result};
 use crate::limits::Limits;
 use crate::net::Grant;
+use crate::policy::Policy;
 use crate::sandbox::Component;
 use crate::task;
 
@@ -24,6 +25,7 @@ pub(crate) struct Getter {
     loaded: OnceCell<Loaded>,
 }
 
+#[derive(Clone)]
 enum Provenance {
     Builtin(&'static Builtin),
     /// The user added it, and so has seen what it asks for.
@@ -45,67 +47,47 @@ pub(crate) struct Loaded {
 
 impl Getter {
     pub(super) fn builtin(builtin: &'static Builtin, limits: Limits) -> Self {
+        let (name, follows_git_config) = (builtin.name.into(), builtin.git);
         let schemes = builtin.schemes.iter().map(|&scheme| scheme.into()).collect();
-        Self {
-            name: builtin.name.into(),
-            schemes,
-            follows_git_config: builtin.git,
-            provenance: Provenance::Builtin(builtin),
-            limits,
-            loaded: OnceCell::new(),
-        }
+        let (provenance, loaded) = (Provenance::Builtin(builtin), OnceCell::new());
+        Self { name, schemes, follows_git_config, provenance, limits, loaded }
     }
 
     pub(super) fn added(info: GetterInfo, digest: Digest, file: PathBuf, limits: Limits) -> Self {
-        Self {
-            follows_git_config: info.wants_git(),
-            name: info.name,
-            schemes: info.schemes,
-            provenance: Provenance::Added { digest, file },
-            limits,
-            loaded: OnceCell::new(),
-        }
+        Self::described(info, Provenance::Added { digest, file }, limits)
+    }
+
+    fn described(info: GetterInfo, provenance: Provenance, limits: Limits) -> Self {
+        let follows_git_config =
+            info.wants_git() && !matches!(provenance, Provenance::Named { trusted: false, .. });
+        let GetterInfo { name, schemes, .. } = info;
+        Self { name, schemes, follows_git_config, provenance, limits, loaded: OnceCell::new() }
     }
 
     /// Compiles a component and asks who it is. Unless it is `trusted`, it will get no credentials,
     /// no pipes and no origin beyond its source's.
-    pub(crate) async fn from_wasm(wasm: Vec<u8>, trusted: bool, limits: Limits) -> Result<Self> {
-        let digest = Digest::of(&wasm);
+    /// Policy is asked before any of it is compiled or run.
+    pub(crate) async fn from_wasm(wasm: Vec<u8>, trusted: bool, policy: &Policy) -> Result<Self> {
+        let (digest, limits) = (Digest::of(&wasm), policy.limits());
+        policy.check_getter(&digest.to_string())?;
         let loaded =
             Loaded::new(move || Component::load(&wasm, None, limits), Some(digest)).await?;
-        let GetterInfo { name, schemes, .. } = loaded.info.clone();
-        let follows_git_config = trusted && loaded.info.wants_git();
-        Ok(Self {
-            name,
-            schemes,
-            follows_git_config,
-            provenance: Provenance::Named { digest, trusted },
-            limits,
-            loaded: loaded.into(),
-        })
+        let getter =
+            Self::described(loaded.info.clone(), Provenance::Named { digest, trusted }, limits);
+        Ok(Self { loaded: loaded.into(), ..getter })
     }
 
     /// Loads it on first use.
     pub(crate) async fn load(&self) -> Result<&Loaded> {
-        let limits = self.limits;
-        let load = async || match &self.provenance {
-            &Provenance::Builtin(builtin) => {
-                Loaded::new(
-                    move || Component::load(builtin.wasm, Some(&builtin.code), limits),
-                    None,
-                )
-                .await
-            }
+        let (provenance, limits) = (self.provenance.clone(), self.limits);
+        let component = move || match provenance {
+            Provenance::Builtin(it) => Component::load(it.wasm, Some(&it.code), limits),
             Provenance::Added { digest, file } => {
-                let (digest, file) = (*digest, file.clone());
-                Loaded::new(
-                    move || Component::load(&read_pinned(&file, digest)?, None, limits),
-                    Some(digest),
-                )
-                .await
+                Component::load(&read_pinned(&file, digest)?, None, limits)
             }
             Provenance::Named { .. } => unreachable!("it is loaded when it is made"),
         };
+        let load = || Loaded::new(component, self.digest());
         self.loaded
             .get_or_try_init(load)
             .await

@@ -15,11 +15,10 @@ pub(crate) use self::catalog::Catalog;
 pub(crate) use self::getter::Getter;
 pub use self::manifest::GetterInfo;
 pub use self::template::new_getter;
-use crate::digest::Digest;
 use crate::error::{ErrorKind, Result};
 use crate::policy::Policy;
 
-/// The user's getters, and the loading of any other.
+/// The user's getters: the added ones, and the built-in ones.
 pub(crate) struct Getters {
     policy: Policy,
     catalog: Mutex<Option<Catalog>>,
@@ -72,13 +71,7 @@ impl Getters {
 
     pub(crate) async fn read(&self, file: &Path, trusted: bool) -> Result<(Getter, Vec<u8>)> {
         let wasm = fs_err::read(file)?;
-        let getter = self.load(wasm.clone(), trusted).await;
+        let getter = Getter::from_wasm(wasm.clone(), trusted, &self.policy).await;
         Ok((getter.map_err(|error| error.context(file.display()))?, wasm))
-    }
-
-    /// Policy is asked before any of the component is compiled or run.
-    pub(crate) async fn load(&self, wasm: Vec<u8>, trusted: bool) -> Result<Getter> {
-        self.policy.check_getter(&Digest::of(&wasm).to_string())?;
-        Getter::from_wasm(wasm, trusted, self.policy.limits()).await
     }
 }

@@ -10,12 +10,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use self::builder::Builder;
-use crate::checkout::{CheckoutOptions, Records};
+use crate::checkout::{Checkout, CheckoutOptions, Records};
 use crate::error::{ErrorKind, Result};
 use crate::event::Events;
 use crate::files;
 use crate::getters::Getters;
-use crate::install::{Installer, Placed, Placer, Request};
+use crate::install::{Installer, Placed, Request};
 use crate::net::Network;
 use crate::os::Access;
 use crate::policy::Policy;
@@ -94,6 +94,7 @@ impl Cas {
             policy: policy.clone(),
             network: network.clone(),
             in_flight: in_flight.clone(),
+            command: Default::default(),
             events: events.clone(),
             settings: Settings { freshness, ..self.0.settings },
         };
@@ -102,11 +103,11 @@ impl Cas {
     }
 
     fn installer(&self, resolver: Resolver) -> Installer {
-        Installer::new(self.placer(resolver.store().clone()), resolver, self.0.policy.limits())
+        Installer::new(self.checkout(resolver.store().clone()), resolver)
     }
 
-    fn placer(&self, store: Store) -> Placer {
-        Placer::new(store, self.0.records.clone(), self.0.events.clone(), self.0.settings.jobs)
+    fn checkout(&self, store: Store) -> Checkout {
+        Checkout::new(store, self.0.records.clone(), self.0.events.clone(), self.0.settings.jobs)
     }
 }
 

@@ -46,16 +46,17 @@ impl Cas {
 
     /// The targets that are not as the lock file has them. It changes nothing and needs no network.
     pub async fn status(&self, project: &Project) -> Result<Vec<TargetStatus>> {
-        project.status(&self.placer(self.open_store(Access::Shared).await?), &self.0.records).await
+        project
+            .status(&self.checkout(self.open_store(Access::Shared).await?), &self.0.records)
+            .await
     }
 
     /// Writes to `file` all that a locked sync of `project` needs, from the store alone. The keys
     /// and recorded probes that lead to the locked trees go along.
     pub async fn export(&self, project: &Project, file: impl AsRef<Path>) -> Result<BundleInfo> {
-        let Parts { getters, policy, events, .. } = &*self.0;
         let scope = Scope { base: project.root().into(), ..Scope::default() };
         let mut resolver = self.resolver(Freshness::StoreOnly, scope).await?;
-        let contents = project.gather(&mut resolver, getters, policy, events).await?;
+        let contents = project.gather(&mut resolver).await?;
         let (store, file) = (resolver.store().clone(), file.as_ref().to_owned());
         task::blocking(move |cancel| contents.save(&store, &file, cancel)).await
     }
@@ -66,11 +67,11 @@ impl Cas {
         renewed: BTreeSet<TargetName>,
         options: SyncOptions,
     ) -> Result<SyncReport> {
-        let Parts { getters, policy, records, events, .. } = &*self.0;
+        let Parts { records, events, .. } = &*self.0;
         let freshness = if renewed.is_empty() { Freshness::Normal } else { Freshness::Refresh };
         let sync = ProjectSync::begin(project, renewed, options, records, events).await?;
         let mut resolver = self.resolver(freshness, sync.scope()).await?;
-        project.load_getters(&mut resolver, getters, policy).await?;
+        project.load_getters(&mut resolver).await?;
         sync.run(&self.installer(resolver)).await
     }
 }

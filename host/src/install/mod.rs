@@ -1,21 +1,19 @@
 //! From a source to a filled target. The resolver does all the fetching.
 
 mod placed;
-mod placer;
 
 use std::path::Path;
 
 use tracing::Instrument;
 
 pub use self::placed::{Cache, Placed};
-pub(crate) use self::placer::Placer;
-use crate::checkout::{self, CheckoutOptions, Fault};
+use crate::checkout::{Checkout, CheckoutOptions, Fault};
 use crate::digest::Digest;
 use crate::error::{ErrorKind, Result};
-use crate::limits::Limits;
 use crate::once::Memo;
 use crate::resolve::{Pin, Question, Resolved, Resolver};
 use crate::source::{Source, Subdir};
+use crate::store::Tree;
 
 /// How often a checkout that finds a blob missing goes back for it.
 const REPAIRS: u8 = 2;
@@ -23,8 +21,7 @@ const REPAIRS: u8 = 2;
 /// Installs the targets of one command, side by side. It may be given more at any time.
 pub(crate) struct Installer {
     resolver: Resolver,
-    pub(crate) placer: Placer,
-    limits: Limits,
+    pub(crate) checkout: Checkout,
     selected: Memo<Selection, Result<Resolved>>,
 }
 
@@ -57,8 +54,8 @@ impl<'a> Request<'a> {
 }
 
 impl Installer {
-    pub(crate) fn new(placer: Placer, resolver: Resolver, limits: Limits) -> Self {
-        Self { resolver, placer, limits, selected: Memo::default() }
+    pub(crate) fn new(checkout: Checkout, resolver: Resolver) -> Self {
+        Self { resolver, checkout, selected: Memo::default() }
     }
 
     /// Fills a target, and gives what a lock file would hold for it.
@@ -68,7 +65,7 @@ impl Installer {
             for repair in 0..=REPAIRS {
                 let selected = self.select(&request, repair).await?;
                 fetched |= selected.fetched;
-                match self.placer.place(&request, selected.tree.clone()).await {
+                match self.place(&request, selected.tree.clone()).await {
                     Ok(()) => {
                         self.share(request.source, &selected).await;
                         return Ok(describe(&request, selected, fetched));
@@ -91,11 +88,8 @@ impl Installer {
 
     /// Brings back a tree that a target held, if it is neither on record nor stored.
     pub(crate) async fn recover(&self, request: Request<'_>, tree: Digest) -> Result<()> {
-        if self.placer.knows(tree).await {
-            Ok(())
-        } else {
-            self.select(&request, 0).await.map(drop)
-        }
+        let known = self.checkout.run(request.options, move |it| it.known_tree(tree)).await;
+        if known.is_some() { Ok(()) } else { self.select(&request, 0).await.map(drop) }
     }
 
     /// The target's own tree, stored: the pinned one if that is to be had, or else its part of what
@@ -111,7 +105,7 @@ impl Installer {
             if let Some(pin) = pin
                 && let Some(stored) = self.resolver.pinned(source, pin, repair > 0).await?
             {
-                checkout::select(&stored.tree, &[], allow_escaping_links, self.limits)?;
+                self.resolver.select(&stored, None, allow_escaping_links)?;
                 return Ok(stored);
             }
             self.narrow(request, self.resolver.resolve(source, question).await?)
@@ -120,10 +114,9 @@ impl Installer {
     }
 
     /// Takes the target's part of a source, and holds it against the pin.
-    fn narrow(&self, request: &Request<'_>, mut whole: Resolved) -> Result<Resolved> {
-        whole.subdirs.extend(request.source.subdir().cloned());
+    fn narrow(&self, request: &Request<'_>, whole: Resolved) -> Result<Resolved> {
         let escaping = request.options.allow_escaping_links;
-        let tree = checkout::select(&whole.tree, &whole.subdirs, escaping, self.limits)?;
+        let tree = self.resolver.select(&whole, request.source.subdir(), escaping)?;
         if let Some(pin) = request.pin.filter(|pin| pin.tree != tree.digest()) {
             return Err(ErrorKind::Mismatch
                 .error(format!(
@@ -140,9 +133,15 @@ impl Installer {
         Ok(Resolved { tree, subdirs: Vec::new(), ..whole })
     }
 
+    async fn place(&self, request: &Request<'_>, tree: Tree) -> Result<(), Fault> {
+        let (dest, earlier) = (request.dest.to_owned(), request.earlier);
+        self.checkout.run(request.options, move |it| it.place(&dest, &tree, earlier)).await
+    }
+
     /// A working copy is always read anew, so nobody would ask the remote cache for it.
     async fn share(&self, source: &Source, selected: &Resolved) {
-        if let Some(cache) = self.resolver.remote_cache().filter(|_| !source.is_working_copy()) {
+        if let (Some(cache), false) = (&self.resolver.setup.remote_cache, source.is_working_copy())
+        {
             let lasting = selected.records.iter().filter(|names| names.is_lasting);
             cache.share(&selected.tree, lasting.filter_map(|names| names.key).collect()).await;
         }

@@ -1,7 +1,6 @@
 //! What one getter may ask of the network.
 
 use std::fmt;
-use std::str::FromStr;
 
 use http::Method;
 
@@ -59,52 +58,21 @@ impl Grant {
     }
 }
 
-/// Defines an enum whose cases have names in the WIT package.
-macro_rules! vocabulary {
-    ($(#[$doc:meta])* $type:ident, $what:literal, { $($case:ident = $name:literal),+ $(,)? }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub(crate) enum $type {
-            $($case),+
-        }
-
-        impl FromStr for $type {
-            type Err = Error;
-
-            fn from_str(name: &str) -> Result<Self> {
-                match name {
-                    $($name => Ok(Self::$case),)+
-                    _ => Err(Error::new(ErrorKind::Invalid, format!("`{name}` is not a known {}", $what))
-                        .with_help(format!("this version of cas knows {}", [$($name),+].join(", ")))),
-                }
-            }
-        }
-
-        impl fmt::Display for $type {
-            fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-                f.write_str(match self {
-                    $(Self::$case => $name),+
-                })
-            }
-        }
-    };
+/// What can be at the other end of a pipe, by its name in the WIT package.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum Service {
+    GitUploadPack,
+    GitLfsAuthenticate,
+    ReadFile,
 }
 
-vocabulary! {
-    /// What can be at the other end of a pipe.
-    Service, "service", {
-        GitUploadPack = "git-upload-pack",
-        GitLfsAuthenticate = "git-lfs-authenticate",
-        ReadFile = "read-file",
-    }
-}
-
-vocabulary! {
-    /// A family of credentials that the host can add to requests.
-    CredentialKind, "kind of credential", {
-        Netrc = "netrc",
-        Git = "git",
-        Terraform = "terraform",
-        Docker = "docker",
-    }
+/// A family of credentials that the host can add to requests, by its name in the WIT package.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum CredentialKind {
+    Netrc,
+    Git,
+    Terraform,
+    Docker,
 }

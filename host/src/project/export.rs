@@ -4,29 +4,18 @@ use super::file::NamedGetter;
 use super::lock::LockFile;
 use super::{LOCK_FILE, Project};
 use crate::bundle::Contents;
-use crate::checkout;
 use crate::error::{ErrorKind, Result};
-use crate::event::Events;
-use crate::getters::Getters;
-use crate::limits::Limits;
-use crate::policy::Policy;
-use crate::resolve::{Pin, RecordNames, Resolver, Step};
+use crate::resolve::{Pin, Resolver, Step};
 use crate::source::Source;
 use crate::store::{Content, Entry, Hop, Node, Store, Tree, TreePath};
 use crate::text;
 
 impl Project {
     /// All that a locked sync needs, from the store alone.
-    pub(crate) async fn gather(
-        &self,
-        resolver: &mut Resolver,
-        getters: &Getters,
-        policy: &Policy,
-        events: &Events,
-    ) -> Result<Contents> {
+    pub(crate) async fn gather(&self, resolver: &mut Resolver) -> Result<Contents> {
         let lock = LockFile::read(&self.lock_path())?;
         self.check_locked(&lock)?;
-        self.load_getters(resolver, getters, policy).await.map_err(|error| match error.kind() {
+        self.load_getters(resolver).await.map_err(|error| match error.kind() {
             ErrorKind::Offline => error.with_help("run `cas sync` first"),
             _ => error,
         })?;
@@ -35,7 +24,7 @@ impl Project {
         for named in self.file.getters.iter().filter(|named| !named.source.is_local()) {
             match getter_tree(resolver.store(), named) {
                 Some(tree) => contents.add(tree),
-                None => events.warn(format_args!(
+                None => resolver.setup.events.warn(format_args!(
                     "the getter `{}` is not exported, since it came from `cas plugin add`; add it on the other machine too",
                     named.name
                 )),
@@ -49,7 +38,7 @@ impl Project {
                 Some(tree) => contents.add(tree),
                 None => lacking.push(name),
             }
-            add_records(resolver, policy.limits(), &target.source, &pin, &mut contents).await;
+            add_records(resolver, &target.source, &pin, &mut contents).await;
         }
         if !lacking.is_empty() {
             let message =
@@ -62,7 +51,7 @@ impl Project {
 
 /// A getter is found as a blob, and a blob travels and outlives gc only in a tree.
 fn getter_tree(store: &Store, named: &NamedGetter) -> Option<Tree> {
-    let file = store.blobs().read(Content { digest: named.digest, size: 0 }.plain()).ok()?;
+    let file = store.blobs().read_by_digest(named.digest).ok()?;
     let content = Content { digest: named.digest, size: file.metadata().ok()?.len() };
     let path = TreePath::new("getter.wasm").ok()?;
     Tree::new(vec![Entry { path, node: Node::File(content.plain()) }]).ok()
@@ -70,50 +59,29 @@ fn getter_tree(store: &Store, named: &NamedGetter) -> Option<Tree> {
 
 /// Adds what an offline `get` of `source` reads. If a later probe has moved on from the lock file,
 /// only the keys of the locked revisions are added.
-async fn add_records(
-    resolver: &Resolver,
-    limits: Limits,
-    source: &Source,
-    pin: &Pin,
-    contents: &mut Contents,
-) {
-    let recorded =
-        agreeing(resolver, limits, Step::pinned_by_digest(source.clone()), source, pin).await;
-    let with_probes = recorded.is_some();
-    let names = match recorded {
-        None => {
-            agreeing(resolver, limits, Step::new(source.clone(), &pin.trail, true), source, pin)
-                .await
-        }
-        recorded => recorded,
+async fn add_records(resolver: &Resolver, source: &Source, pin: &Pin, contents: &mut Contents) {
+    let revisions = |trail: &[Hop]| Vec::from_iter(trail.iter().map(|hop| hop.revision.clone()));
+    // The records behind a step, if the store can answer it and does so as the lock file does.
+    let agreeing = async |step| {
+        let whole = resolver.step(&step).await.ok()?;
+        let tree = resolver.select(&whole, source.subdir(), true).ok()?;
+        let agrees = tree.digest() == pin.tree && revisions(&whole.trail) == revisions(&pin.trail);
+        agrees.then_some(whole.records)
     };
-    for RecordNames { probe: request, key, .. } in names.unwrap_or_default() {
-        let record = key.and_then(|key| Some((key.0, resolver.store().key_record(key)?)));
-        let probe = resolver.store().probe_record(request).filter(|_| with_probes);
-        let named = record.iter().map(|(_, record)| record.listing);
+    let (names, with_probes) = match agreeing(Step::pinned_by_digest(source.clone())).await {
+        None => (agreeing(Step::new(source.clone(), &pin.trail, true)).await, false),
+        recorded => (recorded, true),
+    };
+    let store = resolver.store();
+    for names in names.unwrap_or_default() {
+        let key = names.key.and_then(|key| Some((key.0, store.key_record(key)?)));
+        let probe = store.probe_record(names.probe).filter(|_| with_probes);
+        let named = key.iter().map(|(_, record)| record.listing);
         let named = named.chain(probe.iter().filter_map(|probe| probe.tree()));
-        if let Some(trees) =
-            named.map(|tree| resolver.store().tree(tree)).collect::<Option<Vec<_>>>()
-        {
+        if let Some(trees) = named.map(|tree| store.tree(tree)).collect::<Option<Vec<_>>>() {
             trees.into_iter().for_each(|tree| contents.add(tree));
-            contents.keys.extend(record);
-            contents.probes.extend(probe.map(|probe| (request.0, probe)));
+            contents.keys.extend(key);
+            contents.probes.extend(probe.map(|probe| (names.probe.0, probe)));
         }
     }
-}
-
-/// The records that `step` rests on, if the store can answer it and does so as the lock file does.
-async fn agreeing(
-    resolver: &Resolver,
-    limits: Limits,
-    step: Step,
-    source: &Source,
-    pin: &Pin,
-) -> Option<Vec<RecordNames>> {
-    let mut whole = resolver.step(&step).await.ok()?;
-    whole.subdirs.extend(source.subdir().cloned());
-    let tree = checkout::select(&whole.tree, &whole.subdirs, true, limits).ok()?;
-    let revisions = |trail: &[Hop]| Vec::from_iter(trail.iter().map(|hop| hop.revision.clone()));
-    let agrees = tree.digest() == pin.tree && revisions(&whole.trail) == revisions(&pin.trail);
-    agrees.then_some(whole.records)
 }

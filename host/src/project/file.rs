@@ -1,11 +1,10 @@
 //! `cas.toml`.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::path::Path;
 
-use serde::de::{self, MapAccess, value::MapAccessDeserializer};
 use serde::{Deserialize, Deserializer};
+use serde_untagged::UntaggedEnumVisitor;
 use toml::Spanned;
 
 use super::name::TargetName;
@@ -121,25 +120,13 @@ impl ProjectFile {
     }
 }
 
-/// By hand, because an untagged enum would not name a misspelt key.
+/// Not a derived untagged enum, which would not name a misspelt key.
 impl<'de> Deserialize<'de> for SourceEntry {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Visitor;
-        impl<'de> de::Visitor<'de> for Visitor {
-            type Value = SourceTable;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("an address, or a table with `source`")
-            }
-
-            fn visit_str<E>(self, source: &str) -> Result<SourceTable, E> {
-                Ok(SourceTable { source: source.to_owned(), mutable: false })
-            }
-
-            fn visit_map<M: MapAccess<'de>>(self, map: M) -> Result<SourceTable, M::Error> {
-                SourceTable::deserialize(MapAccessDeserializer::new(map))
-            }
-        }
-        deserializer.deserialize_any(Visitor).map(Self)
+        UntaggedEnumVisitor::new()
+            .expecting("an address, or a table with `source`")
+            .string(|source| Ok(Self(SourceTable { source: source.to_owned(), mutable: false })))
+            .map(|table| table.deserialize().map(Self))
+            .deserialize(deserializer)
     }
 }

@@ -7,22 +7,16 @@ use super::Project;
 use super::file::NamedGetter;
 use crate::digest::Digest;
 use crate::error::{ErrorKind, Result};
-use crate::getters::Getters;
-use crate::policy::Policy;
+use crate::getters::Getter;
 use crate::resolve::{Resolver, Step};
-use crate::store::{Content, Node};
+use crate::store::Node;
 
 impl Project {
     /// Puts them in the resolver's catalog.
-    pub(crate) async fn load_getters(
-        &self,
-        resolver: &mut Resolver,
-        getters: &Getters,
-        policy: &Policy,
-    ) -> Result<()> {
+    pub(crate) async fn load_getters(&self, resolver: &mut Resolver) -> Result<()> {
         for named in &self.file.getters {
             if !resolver.catalog().iter().any(|added| added.digest() == Some(named.digest)) {
-                let loaded = load(named, resolver, getters, policy).await;
+                let loaded = load(named, resolver).await;
                 loaded
                     .map_err(|error| error.context(format_args!("the getter `{}`", named.name)))?;
             }
@@ -31,14 +25,9 @@ impl Project {
     }
 }
 
-async fn load(
-    named: &NamedGetter,
-    resolver: &mut Resolver,
-    getters: &Getters,
-    policy: &Policy,
-) -> Result<()> {
-    policy.check_getter(&named.digest.to_string())?;
-    let wasm = read(named, resolver, policy).await?;
+async fn load(named: &NamedGetter, resolver: &mut Resolver) -> Result<()> {
+    resolver.setup.policy.check_getter(&named.digest.to_string())?;
+    let wasm = read(named, resolver).await?;
     let found = Digest::of(&wasm);
     if found != named.digest {
         return Err(ErrorKind::Mismatch
@@ -48,7 +37,7 @@ async fn load(
             ))
             .with_help("find out why it changed, and then put the new digest in cas.toml"));
     }
-    let getter = getters.load(wasm, false).await?;
+    let getter = Getter::from_wasm(wasm, false, &resolver.setup.policy).await?;
     if getter.name != named.name {
         return Err(ErrorKind::Invalid
             .error(format!("it calls itself `{}`", getter.name))
@@ -64,7 +53,7 @@ async fn load(
 }
 
 /// A blob is named by the same digest as a getter, so one that was fetched before needs no network.
-async fn read(named: &NamedGetter, resolver: &Resolver, policy: &Policy) -> Result<Vec<u8>> {
+async fn read(named: &NamedGetter, resolver: &Resolver) -> Result<Vec<u8>> {
     let not_a_file = || ErrorKind::Invalid.error(format!("{} is not a single file", named.source));
     if let Some(path) = named.source.local_path() {
         // A device or a pipe might never end.
@@ -73,14 +62,10 @@ async fn read(named: &NamedGetter, resolver: &Resolver, policy: &Policy) -> Resu
             false => Err(not_a_file()),
         };
     }
-    policy.check_source(named.source.url())?;
+    resolver.setup.policy.check_source(named.source.url())?;
     let stored = |digest| -> Result<Vec<u8>> {
         let mut wasm = Vec::new();
-        resolver
-            .store()
-            .blobs()
-            .read(Content { digest, size: 0 }.plain())?
-            .read_to_end(&mut wasm)?;
+        resolver.store().blobs().read_by_digest(digest)?.read_to_end(&mut wasm)?;
         Ok(wasm)
     };
     if let Some(wasm) = stored(named.digest).ok().filter(|wasm| Digest::of(wasm) == named.digest) {

@@ -13,7 +13,7 @@ use crate::{files, text};
 
 /// A relative path beneath the project, in one spelling: `./x/` is `x`, and accents are composed.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
+#[serde(try_from = "String")]
 pub(crate) struct TargetName(String);
 
 impl TargetName {
@@ -74,12 +74,6 @@ impl TryFrom<String> for TargetName {
 
     fn try_from(typed: String) -> Result<Self> {
         Self::parse(&typed)
-    }
-}
-
-impl From<TargetName> for String {
-    fn from(name: TargetName) -> Self {
-        name.0
     }
 }
 

@@ -7,10 +7,9 @@ use serde::Serialize;
 use super::Project;
 use super::lock::LockFile;
 use super::name::TargetName;
-use crate::checkout::Records;
+use crate::checkout::{Checkout, CheckoutOptions, Records};
 use crate::digest::Digest;
 use crate::error::Result;
-use crate::install::Placer;
 use crate::task;
 
 /// A target that is not as the lock file has it.
@@ -45,13 +44,13 @@ pub enum Drift {
 impl Project {
     pub(crate) async fn status(
         &self,
-        placer: &Placer,
+        checkout: &Checkout,
         records: &Records,
     ) -> Result<Vec<TargetStatus>> {
         let lock = LockFile::read(&self.lock_path())?;
         let checks = task::for_all(&self.file.targets, |(name, target)| {
             let pin = lock.targets.get(name).and_then(|locked| locked.pin_for(&target.source));
-            check(placer, self, name, pin.map(|pin| pin.tree))
+            check(checkout, self, name, pin.map(|pin| pin.tree))
         });
         let checked: Vec<_> = checks.await.into_iter().collect::<Result<_>>()?;
         let dropped = self.dropped(records, &lock);
@@ -61,7 +60,7 @@ impl Project {
 }
 
 async fn check(
-    placer: &Placer,
+    checkout: &Checkout,
     project: &Project,
     name: &TargetName,
     locked: Option<Digest>,
@@ -75,7 +74,7 @@ async fn check(
     if !dest.is_dir() {
         return drift(Drift::Changed);
     }
-    match placer.compare(dest, digest).await? {
+    match checkout.run(CheckoutOptions::new(), move |it| it.compare(&dest, digest)).await? {
         Some(paths) if paths.is_empty() => Ok(None),
         Some(paths) => Ok(Some(status(name, Drift::Changed, paths))),
         None => drift(Drift::Unknown),

@@ -163,7 +163,8 @@ impl<'a> ProjectSync<'a> {
         let remove = async {
             let dest = name.locate(root)?;
             let earlier = self.earlier(installer, name, &dest).await;
-            if installer.placer.remove(dest.clone(), earlier, self.options.checkout).await? {
+            let (options, place) = (self.options.checkout, dest.clone());
+            if installer.checkout.run(options, move |it| it.remove(&place, earlier)).await? {
                 let mut parents = dest.ancestors().skip(1).take_while(|parent| parent != root);
                 let _ = parents.try_for_each(std::fs::remove_dir);
                 progress.report.removed.push(name.as_ref().into());

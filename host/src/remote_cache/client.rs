@@ -23,6 +23,11 @@ pub(crate) struct CacheClient {
     limits: Limits,
     events: Events,
     turns: Semaphore,
+    learnt: Learnt,
+}
+
+#[derive(Default)]
+struct Learnt {
     /// Set at the first failure that would repeat, so that the delay is paid once.
     is_unreadable: AtomicBool,
     is_unwritable: AtomicBool,
@@ -52,20 +57,8 @@ impl CacheClient {
         limits: Limits,
         events: Events,
     ) -> Self {
-        let (is_unreadable, holds, downloads, uploads, shared_keys) = Default::default();
-        Self {
-            is_unwritable: AtomicBool::new(!cache.options.write),
-            turns: Semaphore::new(TRANSFERS),
-            cache,
-            store,
-            limits,
-            events,
-            is_unreadable,
-            holds,
-            downloads,
-            uploads,
-            shared_keys,
-        }
+        let learnt = Learnt { is_unwritable: (!cache.options.write).into(), ..Learnt::default() };
+        Self { cache, store, limits, events, turns: Semaphore::new(TRANSFERS), learnt }
     }
 
     /// Brings a tree into the store. `is_repair` if an earlier download may have been lost since.
@@ -73,10 +66,10 @@ impl CacheClient {
         let download = async {
             let get = self.cache.get_tree(&self.store, digest, self.limits);
             let tree = self.attempt(Use::Read, get).await.flatten();
-            self.holds.lock().unwrap().insert(digest, tree.is_some());
+            self.learnt.holds.lock().unwrap().insert(digest, tree.is_some());
             tree
         };
-        self.downloads.get(Download { tree: digest, is_repair }, Box::pin(download)).await
+        self.learnt.downloads.get(Download { tree: digest, is_repair }, Box::pin(download)).await
     }
 
     /// Brings a key and its listing into the store, on the cache's word.
@@ -93,21 +86,21 @@ impl CacheClient {
         if self.is_fit(Use::Write) {
             Box::pin(self.upload(tree)).await;
             for key in keys {
-                self.shared_keys.get(key, Box::pin(self.upload_key(key))).await;
+                self.learnt.shared_keys.get(key, Box::pin(self.upload_key(key))).await;
             }
         }
     }
 
     async fn upload(&self, tree: &Tree) -> Option<()> {
         let upload = self.attempt(Use::Write, async {
-            let known = self.holds.lock().unwrap().get(&tree.digest()).copied();
+            let known = self.learnt.holds.lock().unwrap().get(&tree.digest()).copied();
             let is_held = match known {
                 Some(is_held) => is_held,
                 None => self.cache.has_tree(tree.digest()).await?,
             };
             if is_held { Ok(()) } else { self.cache.put_tree(&self.store, tree.clone()).await }
         });
-        self.uploads.get(tree.digest(), upload).await
+        self.learnt.uploads.get(tree.digest(), upload).await
     }
 
     /// The listing goes first, so that a key never names what is not there.
@@ -125,8 +118,8 @@ impl CacheClient {
     }
 
     fn is_fit(&self, purpose: Use) -> bool {
-        !self.is_unreadable.load(Relaxed)
-            && (purpose == Use::Read || !self.is_unwritable.load(Relaxed))
+        !self.learnt.is_unreadable.load(Relaxed)
+            && (purpose == Use::Read || !self.learnt.is_unwritable.load(Relaxed))
     }
 
     async fn attempt<T>(&self, purpose: Use, work: impl Future<Output = Result<T>>) -> Option<T> {
@@ -136,8 +129,8 @@ impl CacheClient {
             Err(error) => error,
         };
         let (verb, has_failed) = match purpose {
-            Use::Read => ("read from", &self.is_unreadable),
-            Use::Write => ("write to", &self.is_unwritable),
+            Use::Read => ("read from", &self.learnt.is_unreadable),
+            Use::Write => ("write to", &self.learnt.is_unwritable),
         };
         // S3 tells a reader who may not list the bucket that a missing object is forbidden.
         let is_isolated = error.kind() == ErrorKind::Mismatch

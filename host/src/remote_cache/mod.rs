@@ -5,18 +5,17 @@ mod connect;
 mod transport;
 
 use std::error::Error as StdError;
-use std::io::{self, Read, Seek};
+use std::io::{self, Seek};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use std::{fmt, iter};
 
-use bytes::Bytes;
-use futures::TryStreamExt;
+use futures::{TryStreamExt, stream};
 use object_store::buffered::BufWriter;
 use object_store::path::Path;
 use object_store::{GetResult, ObjectStore, ObjectStoreExt};
 use tokio::sync::mpsc;
-use tokio_util::io::ReaderStream;
+use tokio_util::io::{ReaderStream, StreamReader, SyncIoBridge};
 use url::Url;
 
 pub(crate) use self::client::CacheClient;
@@ -32,19 +31,13 @@ use crate::{files, task, text};
 const PART: usize = 8 << 20;
 
 /// What the user asked for.
-#[derive(Debug)]
+#[derive(Debug, smart_default::SmartDefault)]
 pub(crate) struct Options {
     pub(crate) url: Option<String>,
     pub(crate) write: bool,
+    #[default(Duration::from_secs(10))]
     pub(crate) timeout: Duration,
     pub(crate) instance_credentials: bool,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        let timeout = Duration::from_secs(10);
-        Self { url: None, write: false, timeout, instance_credentials: false }
-    }
 }
 
 pub(crate) struct RemoteCache {
@@ -92,15 +85,16 @@ impl RemoteCache {
     ) -> Result<Option<Tree>> {
         let Some(object) = self.get("trees", digest).await? else { return Ok(None) };
         limits.check_size("its bundle", 0, object.meta.size.saturating_sub(limits.memory))?;
-        let (store, (sender, receiver)) = (store.clone(), mpsc::channel(16));
-        let unpack = task::blocking(move |cancel| {
-            let from = Chunks { receiver, current: Bytes::new() };
-            bundle::read(&store, from, Some(digest), limits, cancel)
-        });
+        let (store, (sender, mut receiver)) = (store.clone(), mpsc::channel(16));
+        // The reader sees the end when the download is dropped.
+        let chunks = stream::poll_fn(move |context| receiver.poll_recv(context));
+        let from = SyncIoBridge::new(StreamReader::new(chunks));
+        let unpack =
+            task::blocking(move |cancel| bundle::read(&store, from, Some(digest), limits, cancel));
         let download = async move {
             let mut chunks = object.into_stream();
             while let Some(chunk) = chunks.try_next().await?
-                && sender.send(chunk).await.is_ok()
+                && sender.send(io::Result::Ok(chunk)).await.is_ok()
             {}
             Ok(())
         };
@@ -209,20 +203,4 @@ fn explain(error: object_store::Error) -> Error {
     let kind = if is_denial { ErrorKind::Unauthorized } else { ErrorKind::Unavailable };
     let cause = causes().last().expect("it starts with the error itself").to_string();
     kind.error(cause.trim_end_matches([':', ' ']))
-}
-
-/// A download as a blocking reader sees it. It ends when the download is dropped.
-struct Chunks {
-    receiver: mpsc::Receiver<Bytes>,
-    current: Bytes,
-}
-
-impl Read for Chunks {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.current.is_empty() {
-            let Some(chunk) = self.receiver.blocking_recv() else { return Ok(0) };
-            self.current = chunk;
-        }
-        (&*self.current.split_to(buffer.len().min(self.current.len()))).read(buffer)
-    }
 }

@@ -3,15 +3,13 @@
 use std::sync::Arc;
 
 use super::Setup;
-use super::lookup::Found;
-use super::probe::RevisionFrom;
 use crate::digest::Digest;
 use crate::error::{ErrorKind, Result};
 use crate::getters::Getter;
 use crate::net::Grant;
 use crate::sandbox::{Call, Component, Reporter, Revision};
 use crate::source::Source;
-use crate::store::{Key, ProbeKey, ProbeRecord};
+use crate::store::{Key, ProbeKey};
 
 /// A source as it will really be fetched, which policy allows.
 pub(super) struct Admitted {
@@ -33,12 +31,12 @@ pub(super) struct BoundSource {
     /// The tree's key, if the address pins itself.
     pub(super) pinned_key: Option<Key>,
     grant: Arc<Grant>,
-    setup: Arc<Setup>,
+    pub(super) setup: Arc<Setup>,
 }
 
 /// What a call is made with. Two that differ in it share no work, and so no failure.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Rights {
+pub(super) struct CallerRights {
     trusted: bool,
     secrets: Digest,
 }
@@ -88,34 +86,8 @@ impl BoundSource {
         Key(self.getter.hash("latest", &self.address.identity()))
     }
 
-    /// The key under which the store may hold the wanted tree.
-    pub(super) async fn key_for(&self, wanted: &RevisionFrom) -> Result<Option<Key>> {
-        let named = self.key(wanted.revision().as_ref()).await?;
-        // While a record stands, so does the content that came with it.
-        let is_recorded = matches!(
-            wanted,
-            RevisionFrom::Record(ProbeRecord { revision: None, redirect: None, .. })
-        );
-        Ok(named.or_else(|| is_recorded.then(|| self.latest_key())))
-    }
-
-    /// The key under which a fetch stored what it found. `asked` is the key for `wanted`.
-    pub(super) async fn key_of(
-        &self,
-        found: &Found,
-        wanted: &RevisionFrom,
-        asked: Option<Key>,
-    ) -> Result<Option<Key>> {
-        match found {
-            Found::Listing { revision, .. } if *revision != wanted.revision().map(|it| it.id) => {
-                self.key(revision.clone().map(Revision::bare).as_ref()).await
-            }
-            _ => Ok(asked),
-        }
-    }
-
-    pub(super) fn rights(&self) -> Rights {
-        Rights { trusted: self.trusted, secrets: self.address.secrets_hash().into() }
+    pub(super) fn rights(&self) -> CallerRights {
+        CallerRights { trusted: self.trusted, secrets: self.address.secrets_hash().into() }
     }
 
     /// The URL that a key's record notes as having given its listing.

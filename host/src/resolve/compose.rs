@@ -4,7 +4,7 @@ use futures::{StreamExt, stream};
 
 use super::bound::BoundSource;
 use super::lookup::Found;
-use super::{Resolved, Resolver, Step, probe};
+use super::{Resolved, Resolver, Step};
 use crate::error::{Error, ErrorKind, Result};
 use crate::sandbox::Redirect;
 use crate::source::{Source, Subdir};
@@ -19,10 +19,9 @@ impl Resolver {
         from: &BoundSource,
         found: Found,
     ) -> Result<Resolved> {
+        let step = &step.read_by(from);
         let (revision, mut resolved) = match found {
-            Found::Listing { listing, revision } => {
-                (revision, self.compose(step, from, listing).await?)
-            }
+            Found::Listing { listing, revision } => (revision, self.compose(step, listing).await?),
             Found::Redirect { redirect, is_current } => {
                 let resolved = self.follow(step, from, &redirect, is_current).await?;
                 (redirect.revision.map(|revision| revision.id), resolved)
@@ -41,7 +40,7 @@ impl Resolver {
         is_current: bool,
     ) -> Result<Resolved> {
         let to = step.source.redirected_to(&redirect.to)?;
-        let next = step.redirected(from, to.clone())?;
+        let next = step.redirected(to.clone())?;
         let mut resolved = self.step(&next).await.map_err(|error| error.context(&to))?;
         resolved.subdirs.extend(to.subdir().cloned());
         if is_current && self.store().put_tree(&resolved.tree).is_ok() {
@@ -50,16 +49,16 @@ impl Resolver {
                 true => RecordedRedirect::Outcome { tree: tree.digest(), subdirs, trail },
                 false => RecordedRedirect::Address(to.to_string()),
             };
-            probe::record(self.store(), from.probe_key, redirect.revision.as_ref(), Some(recorded));
+            from.record(redirect.revision.as_ref(), Some(recorded));
         }
         Ok(resolved)
     }
 
     /// No lock is held here, so sources that nest one another cannot deadlock.
-    async fn compose(&self, step: &Step, from: &BoundSource, listing: Tree) -> Result<Resolved> {
+    async fn compose(&self, step: &Step, listing: Tree) -> Result<Resolved> {
         let mut whole = Resolved::stored(listing.clone(), Vec::new());
         let mounts: Vec<_> =
-            listing.nested().map(|(path, nested)| self.mount(step, from, path, nested)).collect();
+            listing.nested().map(|(path, nested)| self.mount(step, path, nested)).collect();
         if mounts.is_empty() {
             return Ok(whole);
         }
@@ -98,33 +97,30 @@ impl Resolver {
         Ok(Resolved { tree: Tree::new(entries)?, ..whole })
     }
 
-    async fn mount(
-        &self,
-        step: &Step,
-        from: &BoundSource,
-        path: &TreePath,
-        nested: &Nested,
-    ) -> Result<Resolved> {
+    async fn mount(&self, step: &Step, path: &TreePath, nested: &Nested) -> Result<Resolved> {
         let in_context = |error: Error| error.context(format_args!("`{path}`"));
-        let source = step
-            .source
-            .nested(&nested.getter, &nested.url, &nested.parameters)
-            .map_err(in_context)?;
-        let subdir =
-            Subdir::parse(nested.subdir.as_deref().unwrap_or_default()).map_err(in_context)?;
-        let inner = step.nested(from, path, source.clone()).map_err(in_context)?;
-        let mut part = self
-            .step(&inner)
-            .await
-            .map_err(|error| error.context(format_args!("`{path}` from {source}")))?;
-        part.subdirs.extend(subdir);
-        if !part.subdirs.is_empty() {
+        let Nested { getter, url, parameters, subdir } = nested;
+        let source = step.source.nested(getter, url, parameters).map_err(in_context)?;
+        let subdir = Subdir::parse(subdir.as_deref().unwrap_or_default()).map_err(in_context)?;
+        let part = self.step(&step.nested(path, source.clone()).map_err(in_context)?).await;
+        let mut part =
+            part.map_err(|error| error.context(format_args!("`{path}` from {source}")))?;
+        if subdir.is_some() || !part.subdirs.is_empty() {
             // Links are judged once, in the whole tree.
-            part.tree =
-                checkout::select(&part.tree, &part.subdirs, true, self.setup.policy.limits())
-                    .map_err(in_context)?;
+            part.tree = self.select(&part, subdir.as_ref(), true).map_err(in_context)?;
         }
         Ok(part)
+    }
+
+    /// The part of a source that its redirects, and then `subdir`, lead to.
+    pub(crate) fn select(
+        &self,
+        whole: &Resolved,
+        subdir: Option<&Subdir>,
+        escaping: bool,
+    ) -> Result<Tree> {
+        let subdirs = Vec::from_iter(whole.subdirs.iter().chain(subdir).cloned());
+        checkout::select(&whole.tree, &subdirs, escaping, self.setup.policy.limits())
     }
 }
 
@@ -138,5 +134,5 @@ fn all_at_once(mut errors: Vec<Error>) -> Option<Error> {
         errors.len(),
         text::list(&errors)
     );
-    Some(ErrorKind::Offline.error(message).with_help("run this once without --offline"))
+    Some(Error::offline(message))
 }

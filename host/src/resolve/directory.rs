@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use walkdir::{DirEntry, WalkDir};
 
@@ -20,43 +20,39 @@ use crate::{files, os};
 /// What stands for the getter's name in results.
 pub(super) const NAME: &str = "directory";
 
-#[derive(Clone)]
 pub(super) struct Directories {
     store: Store,
-    left_out: Arc<HashSet<PathBuf>>,
+    left_out: HashSet<PathBuf>,
+    /// These may exist only because of what is left out, and must not change a tree.
+    above_left_out: OnceLock<HashSet<PathBuf>>,
     limits: Limits,
     events: Events,
 }
 
 impl Directories {
     pub(super) fn new(setup: &Setup, mut left_out: HashSet<PathBuf>) -> Self {
-        let (store, events) = (setup.store.clone(), setup.events.clone());
+        let (store, limits, events) =
+            (setup.store.clone(), setup.policy.limits(), setup.events.clone());
         left_out.insert(files::canonical(store.root()));
-        Self { store, left_out: left_out.into(), limits: setup.policy.limits(), events }
+        Self { store, left_out, above_left_out: OnceLock::new(), limits, events }
     }
 
-    pub(super) async fn read(&self, step: &Step, path: PathBuf) -> Result<Resolved> {
+    pub(super) async fn read(self: &Arc<Self>, step: &Step, path: PathBuf) -> Result<Resolved> {
         if step.source.url().query().is_some() {
             let error = ErrorKind::Invalid.error("a directory takes no query");
             return Err(error.with_help("to fetch a git repository, put `git::` before its path"));
         }
-        let (this, root, subdir) =
-            (self.clone(), files::canonical(&path), step.source.subdir().cloned());
-        let (tree, fetched) =
-            task::blocking(move |cancel| this.take_in(&root, subdir, cancel)).await?;
+        let (this, subdir) = (self.clone(), step.source.subdir().cloned());
+        let read = task::blocking(move |cancel| this.take_in(&path, subdir, cancel));
+        let (tree, fetched) = read.await?;
         Ok(Resolved { fetched, ..Resolved::stored(tree, vec![step.hop(NAME, None)]) })
     }
 
     /// Gives the tree, and whether the store lacked it. It has only the files that `subdir` needs:
     /// the rest of a working copy may be large, or secret.
-    fn take_in(
-        &self,
-        root: &Path,
-        subdir: Option<Subdir>,
-        cancel: &Cancel,
-    ) -> Result<(Tree, bool)> {
-        let (outline, mut intake) =
-            (self.outline(root, cancel)?, Intake::new(&self.store, self.limits));
+    fn take_in(&self, at: &Path, subdir: Option<Subdir>, cancel: &Cancel) -> Result<(Tree, bool)> {
+        let (root, mut intake) = (files::canonical(at), Intake::new(&self.store, self.limits));
+        let outline = self.outline(&root, cancel)?;
         let selected = checkout::select(&outline, subdir.as_slice(), true, self.limits)?;
         let needed: HashSet<_> = selected.blobs().collect();
         for mut entry in outline.entries().iter().cloned() {
@@ -82,9 +78,7 @@ impl Directories {
                 && !name.starts_with(checkout::STAGING.as_bytes())
                 && !self.left_out.contains(entry.path())
         };
-        // Such a directory may exist only because of what is left out, and must not change the tree.
-        let leads_to_left_out: HashSet<_> =
-            self.left_out.iter().flat_map(|path| path.ancestors()).collect();
+        let above = || self.left_out.iter().flat_map(|it| it.ancestors()).map(Into::into).collect();
         let mut entries = Vec::new();
         for entry in WalkDir::new(root).min_depth(1).into_iter().filter_entry(is_content) {
             cancel.check()?;
@@ -93,7 +87,9 @@ impl Directories {
             let path = entry.path().strip_prefix(root).expect("the walk starts there");
             let (path, kind) =
                 (TreePath::new(path.as_os_str().as_encoded_bytes().to_vec())?, entry.file_type());
-            let node = if kind.is_dir() && leads_to_left_out.contains(entry.path()) {
+            let node = if kind.is_dir()
+                && self.above_left_out.get_or_init(above).contains(entry.path())
+            {
                 continue;
             } else if kind.is_dir() {
                 Node::Directory

@@ -1,24 +1,22 @@
-//! Finding what a revision holds: in the store, in the remote cache, or else by a fetch.
+//! Finding what a revision holds without a fetch: in the store, or in the remote cache.
 
-use std::sync::Arc;
-use std::time::SystemTime;
-
+use super::Resolved;
 use super::admit::Gate;
 use super::bound::BoundSource;
-use super::fetch::Fetch;
 use super::probe::{self, RevisionFrom};
-use super::state::Patience;
-use super::{Freshness, Resolved, Setup};
-use crate::digest::Digest;
-use crate::error::{ErrorKind, Result};
-use crate::sandbox::{Answer, Redirect};
+use crate::error::Result;
+use crate::sandbox::{Answer, Redirect, Revision};
 use crate::store::{Key, ProbeRecord, RecordedRedirect, Tree};
 
-/// With `verify`, its methods count a tree as stored only if all of its blobs are.
-pub(super) struct Lookup {
-    started: SystemTime,
-    patience: Patience,
-    setup: Arc<Setup>,
+/// One revision of one source.
+#[derive(Clone)]
+pub(super) struct Wanted {
+    pub(super) source: BoundSource,
+    pub(super) from: RevisionFrom,
+    /// Under which the store may hold it.
+    pub(super) key: Option<Key>,
+    /// Count a tree as stored only if all of its blobs are.
+    pub(super) verify: bool,
 }
 
 /// What a source turned out to be.
@@ -40,104 +38,84 @@ pub(super) enum Found {
     },
 }
 
-impl Lookup {
-    pub(super) fn new(setup: &Arc<Setup>) -> Self {
-        Self { started: SystemTime::now(), patience: Patience::default(), setup: setup.clone() }
+impl Wanted {
+    pub(super) async fn new(source: BoundSource, from: RevisionFrom, verify: bool) -> Result<Self> {
+        let named = source.key(from.revision().as_ref()).await?;
+        // While a record stands, so does the content that came with it.
+        let is_recorded = matches!(
+            from,
+            RevisionFrom::Record(ProbeRecord { revision: None, redirect: None, .. })
+        );
+        let key = named.or_else(|| is_recorded.then(|| source.latest_key()));
+        Ok(Self { source, from, key, verify })
     }
 
-    pub(super) async fn tree(&self, digest: Digest, verify: bool) -> Option<Tree> {
-        match self.setup.store.load(digest, verify).await {
-            None => self.setup.remote_cache.as_ref()?.download(digest, verify).await,
-            stored => stored,
-        }
-    }
-
-    pub(super) async fn stored(
-        &self,
-        gate: &Gate,
-        source: &BoundSource,
-        wanted: &RevisionFrom,
-        key: Option<Key>,
-        verify: bool,
-    ) -> Result<Option<Found>> {
-        match wanted {
+    pub(super) async fn look_up(&self, gate: &Gate) -> Result<Option<Found>> {
+        match &self.from {
             RevisionFrom::Probe(Answer::Redirect(redirect)) => {
                 Ok(Some(Found::Redirect { redirect: redirect.clone(), is_current: true }))
             }
-            RevisionFrom::Record(record @ ProbeRecord { redirect: Some(redirect), .. }) => {
-                self.recall(gate, record, redirect.clone(), verify).await
+            RevisionFrom::Record(record) if record.redirect.is_some() => {
+                self.recall(gate, record).await
             }
-            _ => Ok(match listing(&self.setup, key, verify).await {
-                None => self.download(source, key, verify).await,
+            _ => Ok(match self.stored().await {
+                None => self.download().await,
                 found => found,
             }),
         }
     }
 
-    /// Also says whether the getter had to be called, which it has not if another got there first.
-    pub(super) async fn fetch(
-        &self,
-        source: &BoundSource,
-        wanted: RevisionFrom,
-        key: Option<Key>,
-        verify: bool,
-    ) -> Result<(Found, bool)> {
-        if self.setup.settings.freshness == Freshness::StoreOnly {
-            return Err(ErrorKind::Offline.error("the store lacks it"));
+    /// The key under which a fetch stored what it found, which may be another revision's.
+    pub(super) async fn key_of(&self, found: &Found) -> Result<Option<Key>> {
+        match found {
+            Found::Listing { revision, .. }
+                if *revision != self.from.revision().map(|it| it.id) =>
+            {
+                self.source.key(revision.clone().map(Revision::bare).as_ref()).await
+            }
+            _ => Ok(self.key),
         }
-        let (source, setup, patience) = (source.clone(), self.setup.clone(), self.patience.clone());
-        Fetch { source, wanted, key, verify, since: self.started, patience, setup }.share().await
+    }
+
+    /// Under a source allowlist, only an allowed remote's word for a key counts.
+    pub(super) async fn stored(&self) -> Option<Found> {
+        let (store, policy) = (&self.source.setup.store, &self.source.setup.policy);
+        let record = store.key_record(self.key?)?;
+        let is_allowed =
+            |url: &String| url.parse().is_ok_and(|url| policy.check_source(&url).is_ok());
+        if policy.restricts_sources() && !record.remotes.iter().any(is_allowed) {
+            return None;
+        }
+        let listing = store.load(record.listing, self.verify).await?;
+        Some(Found::Listing { listing, revision: record.revision })
     }
 
     /// Asks the remote cache, if its word for a key is trusted.
-    async fn download(
-        &self,
-        source: &BoundSource,
-        key: Option<Key>,
-        verify: bool,
-    ) -> Option<Found> {
-        let is_shared = key != Some(source.latest_key()) && !source.address.is_working_copy();
-        let cache = self.setup.remote_cache.as_ref();
-        cache
-            .filter(|_| self.setup.settings.trust_keys && is_shared)?
-            .download_key(key?, verify)
-            .await?;
-        listing(&self.setup, key, verify).await
+    async fn download(&self) -> Option<Found> {
+        let (source, key) = (&self.source, self.key?);
+        let is_shared = key != source.latest_key() && !source.address.is_working_copy();
+        let cache = source.setup.remote_cache.as_ref().filter(|_| source.setup.settings.trust_keys);
+        cache.filter(|_| is_shared)?.download_key(key, self.verify).await?;
+        self.stored().await
     }
 
-    async fn recall(
-        &self,
-        gate: &Gate,
-        record: &ProbeRecord,
-        redirect: RecordedRedirect,
-        verify: bool,
-    ) -> Result<Option<Found>> {
-        match redirect {
-            RecordedRedirect::Address(to) => {
+    async fn recall(&self, gate: &Gate, record: &ProbeRecord) -> Result<Option<Found>> {
+        match record.redirect.clone() {
+            None => Ok(None),
+            Some(RecordedRedirect::Address(to)) => {
                 // Version 0.1 recorded a `#` in a URL's subdirectory unescaped, and never a fragment.
                 let to = if to.contains("://") { to.replace('#', "%23") } else { to };
                 let redirect = Redirect { to, revision: probe::recorded_revision(record) };
                 Ok(Some(Found::Redirect { redirect, is_current: false }))
             }
-            RecordedRedirect::Outcome { tree, subdirs, trail } => {
+            Some(RecordedRedirect::Outcome { tree, subdirs, trail }) => {
                 gate.admit_trail(&trail)?;
-                Ok(self.setup.store.load(tree, verify).await.map(|tree| Found::Outcome {
+                let tree = self.source.setup.store.load(tree, self.verify).await;
+                Ok(tree.map(|tree| Found::Outcome {
                     revision: record.revision.clone(),
                     resolved: Resolved { subdirs, ..Resolved::stored(tree, trail) },
                 }))
             }
         }
     }
-}
-
-/// What the store has under a key. Under a source allowlist, only an allowed remote's word counts.
-pub(super) async fn listing(setup: &Setup, key: Option<Key>, verify: bool) -> Option<Found> {
-    let (record, policy) = (setup.store.key_record(key?)?, &setup.policy);
-    let is_allowed =
-        |remote: &String| remote.parse().is_ok_and(|url| policy.check_source(&url).is_ok());
-    if policy.restricts_sources() && !record.remotes.iter().any(is_allowed) {
-        return None;
-    }
-    let listing = setup.store.load(record.listing, verify).await?;
-    Some(Found::Listing { listing, revision: record.revision })
 }

@@ -22,16 +22,14 @@ use tokio::sync::Semaphore;
 use self::admit::{Gate, Reader};
 pub use self::check::Finding;
 use self::directory::Directories;
-use self::lookup::{Found, Lookup};
+use self::lookup::{Found, Wanted};
 pub use self::probe::Probe;
-use self::probe::Prober;
 pub(crate) use self::setup::{Freshness, InFlight, Scope, Settings, Setup};
 pub(crate) use self::step::Step;
 use crate::digest::Digest;
 use crate::error::Result;
 use crate::getters::Catalog;
 use crate::once::Memo;
-use crate::remote_cache::CacheClient;
 use crate::source::{Source, Subdir};
 use crate::store::{Hop, Key, ProbeKey, Store, Tree};
 
@@ -39,12 +37,10 @@ use crate::store::{Hop, Key, ProbeKey, Store, Tree};
 /// depend on it, and may be given more at any time.
 pub(crate) struct Resolver {
     gate: Gate,
-    prober: Prober,
-    lookup: Lookup,
-    directories: Directories,
+    directories: Arc<Directories>,
     resolved: Memo<Question, Result<Resolved>>,
     jobs: Semaphore,
-    setup: Arc<Setup>,
+    pub(crate) setup: Arc<Setup>,
 }
 
 /// What a lock file holds for a target.
@@ -111,9 +107,7 @@ impl Resolver {
         let setup = Arc::new(setup);
         Self {
             gate: Gate::new(&setup, catalog, scope.base),
-            prober: Prober::new(&setup),
-            lookup: Lookup::new(&setup),
-            directories: Directories::new(&setup, scope.left_out),
+            directories: Directories::new(&setup, scope.left_out).into(),
             resolved: Memo::default(),
             jobs: Semaphore::new(setup.settings.jobs.get()),
             setup,
@@ -122,10 +116,6 @@ impl Resolver {
 
     pub(crate) fn store(&self) -> &Store {
         &self.setup.store
-    }
-
-    pub(crate) fn remote_cache(&self) -> Option<&CacheClient> {
-        self.setup.remote_cache.as_ref()
     }
 
     /// The getters that it chooses from, to which a project may add its own.
@@ -153,17 +143,21 @@ impl Resolver {
         self.gate.admit(source)?;
         self.gate.admit_trail(&pin.trail[1..])?;
         let _job = self.jobs.acquire().await;
-        let tree = self.lookup.tree(pin.tree, verify).await;
+        let tree = match (self.store().load(pin.tree, verify).await, &self.setup.remote_cache) {
+            (None, Some(cache)) => cache.download(pin.tree, verify).await,
+            (stored, _) => stored,
+        };
         Ok(tree.map(|tree| Resolved::stored(tree, pin.trail.clone())))
     }
 
     /// What a source points at now.
     pub(crate) async fn probe(&self, source: &Source) -> Result<Probe> {
         match self.gate.admit(source)? {
-            Reader::Getter(admitted) => {
-                self.prober.report(source, &admitted.bind(true).await?).await
+            Reader::Getter(admitted) => admitted.bind(true).await?.report(source).await,
+            Reader::Directory(_) => {
+                let (source, getter) = (source.to_string(), directory::NAME.into());
+                Ok(Probe { source, getter, revision: None, redirect: None })
             }
-            Reader::Directory(_) => Ok(Probe::new(source, directory::NAME, None, None)),
         }
     }
 
@@ -174,14 +168,13 @@ impl Resolver {
                 Reader::Getter(admitted) => admitted.bind(step.trusted).await?,
                 Reader::Directory(path) => return self.directories.read(step, path).await,
             };
-            let revision = self.prober.revision(&source, step).await?;
-            let key = source.key_for(&revision).await?;
-            let (found, fetched) =
-                match self.lookup.stored(&self.gate, &source, &revision, key, step.verify).await? {
-                    Some(found) => (found, false),
-                    None => self.lookup.fetch(&source, revision.clone(), key, step.verify).await?,
-                };
-            let key = if fetched { source.key_of(&found, &revision, key).await? } else { key };
+            let wanted =
+                Wanted::new(source.clone(), source.revision(step).await?, step.verify).await?;
+            let (found, fetched) = match wanted.look_up(&self.gate).await? {
+                Some(found) => (found, false),
+                None => wanted.fetch().await?,
+            };
+            let key = if fetched { wanted.key_of(&found).await? } else { wanted.key };
             let mut resolved = self.complete(step, &source, found).await?;
             let is_lasting = key != Some(source.latest_key());
             resolved.records.push(RecordNames { probe: source.probe_key, key, is_lasting });

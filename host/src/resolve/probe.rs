@@ -1,30 +1,20 @@
 //! Finding the revision: from the address itself, the lock file, a record, or the remote.
 
-use std::sync::Arc;
 use std::time::SystemTime;
 
 use serde::Serialize;
 
-use super::bound::{BoundSource, Rights};
+use super::bound::{BoundSource, CallerRights};
 use super::{Freshness, Setup, Step};
-use crate::error::{ErrorKind, Result};
-use crate::once::{Flights, Memo};
+use crate::error::{Error, Result};
 use crate::sandbox::{Answer, Revision};
 use crate::source::Source;
-use crate::store::{ProbeKey, ProbeRecord, RecordedRedirect, Store};
-
-/// The probes in flight.
-pub(super) type Probes = Flights<ProbeId, Result<Answer>>;
+use crate::store::{ProbeKey, ProbeRecord, RecordedRedirect};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct ProbeId {
     key: ProbeKey,
-    rights: Rights,
-}
-
-pub(super) struct Prober {
-    answers: Memo<ProbeId, Result<Answer>>,
-    setup: Arc<Setup>,
+    rights: CallerRights,
 }
 
 /// What a source points at now.
@@ -52,17 +42,6 @@ pub(super) enum RevisionFrom {
     Probe(Answer),
 }
 
-impl Probe {
-    pub(super) fn new(
-        source: &Source,
-        getter: &str,
-        revision: Option<String>,
-        redirect: Option<String>,
-    ) -> Self {
-        Self { source: source.to_string(), getter: getter.into(), revision, redirect }
-    }
-}
-
 impl RevisionFrom {
     pub(super) fn revision(&self) -> Option<Revision> {
         match self {
@@ -74,30 +53,26 @@ impl RevisionFrom {
     }
 }
 
-impl Prober {
-    pub(super) fn new(setup: &Arc<Setup>) -> Self {
-        Self { answers: Memo::default(), setup: setup.clone() }
-    }
-
-    pub(super) async fn revision(&self, source: &BoundSource, step: &Step) -> Result<RevisionFrom> {
-        if source.pinned_key.is_some() {
+impl BoundSource {
+    pub(super) async fn revision(&self, step: &Step) -> Result<RevisionFrom> {
+        if self.pinned_key.is_some() {
             return Ok(RevisionFrom::Address);
         }
         if !step.is_pinned {
             self.setup.policy.check_unpinned()?;
         }
-        match step.locked_hop(&source.getter.name) {
+        match step.locked_hop(&self.getter.name) {
             Some(hop) => Ok(RevisionFrom::LockFile(hop.revision.clone().map(Revision::bare))),
-            None => self.ask(source).await,
+            None => self.ask().await,
         }
     }
 
     /// What `cas probe` prints for the address that was `typed`.
-    pub(super) async fn report(&self, typed: &Source, source: &BoundSource) -> Result<Probe> {
+    pub(super) async fn report(&self, typed: &Source) -> Result<Probe> {
         let Setup { store, settings, .. } = &*self.setup;
-        let pinned = source.pinned_key.filter(|_| settings.freshness >= Freshness::Offline);
+        let pinned = self.pinned_key.filter(|_| settings.freshness >= Freshness::Offline);
         let (revision, redirect) =
-            match (pinned.and_then(|key| store.key_record(key)), self.ask(source).await?) {
+            match (pinned.and_then(|key| store.key_record(key)), self.ask().await?) {
                 (Some(record), _) => (record.revision, None),
                 (None, RevisionFrom::Record(record)) => {
                     (record.revision, record.redirect.and_then(first_address))
@@ -109,57 +84,54 @@ impl Prober {
                 (None, RevisionFrom::Probe(Answer::Unknown))
                     if settings.freshness.cuts_off(typed) =>
                 {
-                    return Err(ErrorKind::Offline
-                        .error("no probe of it is on record")
-                        .with_help("run this once without --offline"));
+                    return Err(Error::offline("no probe of it is on record"));
                 }
                 (None, other) => (other.revision().map(|revision| revision.id), None),
             };
-        Ok(Probe::new(typed, &source.getter.name, revision, redirect))
+        Ok(Probe {
+            source: typed.to_string(),
+            getter: self.getter.name.clone(),
+            revision,
+            redirect,
+        })
     }
 
     /// Takes a record that will do, or else probes.
-    async fn ask(&self, source: &BoundSource) -> Result<RevisionFrom> {
-        let Setup { store, settings, in_flight, .. } = &*self.setup;
-        let is_cut_off = settings.freshness.cuts_off(&source.address);
+    async fn ask(&self) -> Result<RevisionFrom> {
+        let Setup { store, settings, in_flight, command, .. } = &*self.setup;
+        let is_cut_off = settings.freshness.cuts_off(&self.address);
         let is_fresh = |record: &ProbeRecord| {
             settings.freshness != Freshness::Refresh
-                && !source.address.is_working_copy()
+                && !self.address.is_working_copy()
                 && record.is_fresh(SystemTime::now(), settings.probe_ttl)
         };
-        match store.probe_record(source.probe_key) {
+        match store.probe_record(self.probe_key) {
             Some(record) if is_cut_off || is_fresh(&record) => Ok(RevisionFrom::Record(record)),
             None if is_cut_off => Ok(RevisionFrom::Probe(Answer::Unknown)),
             record => {
-                let id = ProbeId { key: source.probe_key, rights: source.rights() };
+                let id = ProbeId { key: self.probe_key, rights: self.rights() };
                 let last = record.as_ref().and_then(recorded_revision);
-                let probe = in_flight.probes.join(id, probe(source.clone(), store.clone(), last));
-                self.answers.get(id, probe).await.map(RevisionFrom::Probe)
+                let probe = in_flight.probes.join(id, self.clone().probe(last));
+                command.answers.get(id, probe).await.map(RevisionFrom::Probe)
             }
         }
     }
-}
 
-async fn probe(source: BoundSource, store: Store, last: Option<Revision>) -> Result<Answer> {
-    let answer = source.component.probe(source.call(last, None)).await?;
-    if let Answer::Revision(revision) = &answer {
-        record(&store, source.probe_key, Some(revision), None);
+    async fn probe(self, last: Option<Revision>) -> Result<Answer> {
+        let answer = self.component.probe(self.call(last, None)).await?;
+        if let Answer::Revision(revision) = &answer {
+            self.record(Some(revision), None);
+        }
+        Ok(answer)
     }
-    Ok(answer)
-}
 
-/// Notes where a source points now. A read-only store goes without.
-pub(super) fn record(
-    store: &Store,
-    key: ProbeKey,
-    revision: Option<&Revision>,
-    redirect: Option<RecordedRedirect>,
-) {
-    let (id, stable) = (revision.map(|it| it.id.clone()), revision.is_some_and(|it| it.stable));
-    if let Err(error) =
-        store.put_probe(key, &ProbeRecord::new(SystemTime::now(), id, stable, redirect))
-    {
-        tracing::debug!(%error, "the probe is not recorded");
+    /// Notes where the source points now. A read-only store goes without.
+    pub(super) fn record(&self, revision: Option<&Revision>, redirect: Option<RecordedRedirect>) {
+        let (id, stable) = (revision.map(|it| it.id.clone()), revision.is_some_and(|it| it.stable));
+        let record = ProbeRecord::new(SystemTime::now(), id, stable, redirect);
+        if let Err(error) = self.setup.store.put_probe(self.probe_key, &record) {
+            tracing::debug!(%error, "the probe is not recorded");
+        }
     }
 }
 

@@ -4,14 +4,23 @@ use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::AtomicU64;
+use std::time::{Duration, SystemTime};
 
-use super::fetch::Fetches;
-use super::probe::Probes;
+use smart_default::SmartDefault;
+use tokio_util::sync::CancellationToken;
+
+use super::fetch::FetchId;
+use super::lookup::Found;
+use super::probe::ProbeId;
+use super::state::RemoteLocks;
+use crate::error::Result;
 use crate::event::Events;
 use crate::net::Network;
+use crate::once::{Flights, Memo};
 use crate::policy::Policy;
 use crate::remote_cache::CacheClient;
+use crate::sandbox::Answer;
 use crate::source::Source;
 use crate::store::Store;
 
@@ -22,18 +31,23 @@ pub(crate) struct Setup {
     pub(crate) network: Network,
     pub(crate) remote_cache: Option<CacheClient>,
     pub(crate) in_flight: Arc<InFlight>,
+    pub(crate) command: Command,
     pub(crate) events: Events,
     pub(crate) settings: Settings,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, SmartDefault)]
 pub(crate) struct Settings {
+    #[default(Freshness::Normal)]
     pub(crate) freshness: Freshness,
     pub(crate) trust_keys: bool,
     pub(crate) probe_ttl: Duration,
+    #[default(Duration::from_secs(5 * 60))]
     pub(crate) lock_timeout: Duration,
     /// 0 for all history.
+    #[default(1)]
     pub(crate) clone_depth: u32,
+    #[default(NonZeroUsize::new(8).unwrap())]
     pub(crate) jobs: NonZeroUsize,
 }
 
@@ -62,21 +76,20 @@ pub(crate) struct Scope {
 /// The work that all of a handle's commands share.
 #[derive(Default)]
 pub(crate) struct InFlight {
-    pub(super) probes: Probes,
-    pub(super) fetches: Fetches,
+    pub(super) probes: Flights<ProbeId, Result<Answer>>,
+    pub(super) fetches: Flights<FetchId, Result<(Found, bool)>>,
+    pub(super) remote_locks: RemoteLocks,
+    pub(super) last_fetch_id: AtomicU64,
 }
 
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            freshness: Freshness::Normal,
-            trust_keys: false,
-            probe_ttl: Duration::ZERO,
-            lock_timeout: Duration::from_secs(5 * 60),
-            clone_depth: 1,
-            jobs: const { NonZeroUsize::new(8).unwrap() },
-        }
-    }
+/// What the sources of one command share.
+#[derive(SmartDefault)]
+pub(crate) struct Command {
+    #[default(SystemTime::now())]
+    pub(super) started: SystemTime,
+    pub(super) answers: Memo<ProbeId, Result<Answer>>,
+    /// Set at the first time-out on a remote's lock. From then on, only free locks are taken.
+    pub(super) out_of_patience: CancellationToken,
 }
 
 impl Freshness {

@@ -3,11 +3,9 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
-use std::time::Duration;
 
 use tempfile::TempDir;
 use tokio::sync::{Mutex as Turns, OwnedMutexGuard};
-use tokio_util::sync::CancellationToken;
 
 use super::Setup;
 use super::bound::BoundSource;
@@ -15,16 +13,13 @@ use crate::digest::Digest;
 use crate::error::{Doing, Result};
 use crate::files;
 use crate::os::{Access, Lock, Wait};
-use crate::store::{self, Area, Store};
+use crate::store::{self, Area};
 
 /// Fetches in one process queue here, so that only another process can use up the lock's time-out.
 #[derive(Default)]
 pub(super) struct RemoteLocks(Mutex<HashMap<Digest, Weak<Turns<()>>>>);
 
-/// A command waits out the time-out once, and after that takes only the locks that are free.
-#[derive(Clone, Default)]
-pub(super) struct Patience(CancellationToken);
-
+/// It stays locked, or in being, for as long as this lives.
 pub(super) enum StateDir {
     Kept { path: PathBuf, _lock: Lock, _turn: OwnedMutexGuard<()> },
     Temporary(TempDir),
@@ -43,23 +38,12 @@ impl RemoteLocks {
     }
 }
 
-impl Patience {
-    async fn runs_out(&self, timeout: Duration) {
-        let _ = tokio::time::timeout(timeout, self.0.cancelled()).await;
-        self.0.cancel();
-    }
-}
-
 impl StateDir {
     /// Takes the remote's lock. If that takes too long, warns and does without.
-    pub(super) async fn acquire(
-        setup: &Setup,
-        patience: &Patience,
-        source: &BoundSource,
-    ) -> Result<Self> {
-        let Setup { store, events, in_flight, settings, .. } = setup;
+    pub(super) async fn acquire(source: &BoundSource) -> Result<Self> {
+        let Setup { store, events, in_flight, settings, command, .. } = &*source.setup;
         let (location, timeout) = (source.address.location(), settings.lock_timeout);
-        let turn = in_flight.fetches.locks.turn(source.remote).await;
+        let turn = in_flight.remote_locks.turn(source.remote).await;
         let mut wait = Wait::new(|| {
             events.waiting(format_args!("another process that is fetching {location}"))
         });
@@ -70,10 +54,11 @@ impl StateDir {
         let lock = tokio::select! {
             biased;
             lock = take => lock,
-            () = patience.runs_out(timeout) => {
+            _ = tokio::time::timeout(timeout, command.out_of_patience.cancelled()) => {
+                command.out_of_patience.cancel();
                 let timeout = humantime::format_duration(timeout);
                 events.warn(format_args!("{location} is still locked after {timeout} (--lock-timeout); fetching in a temporary directory"));
-                return Self::temporary(store);
+                return store.scratch_dir().map(Self::Temporary);
             }
         };
         let lock = lock.doing(|| format!("lock {}", lock_file.display())).map_err(|error| {
@@ -88,10 +73,6 @@ impl StateDir {
         Ok(Self::Kept { path, _lock: lock, _turn: turn })
     }
 
-    pub(super) fn temporary(store: &Store) -> Result<Self> {
-        store.scratch_dir().map(Self::Temporary)
-    }
-
     pub(super) fn path(&self) -> &Path {
         match self {
             Self::Kept { path, .. } => path,
@@ -99,20 +80,15 @@ impl StateDir {
         }
     }
 
-    /// A handle that keeps the directory locked, or in being, for as long as it lives.
-    pub(super) fn lease(this: &Arc<Self>) -> impl AsRef<Path> + use<> {
-        struct Lease(Arc<StateDir>);
-        impl AsRef<Path> for Lease {
-            fn as_ref(&self) -> &Path {
-                self.0.path()
-            }
-        }
-        Lease(this.clone())
-    }
-
     /// Puts a directory that worked in place of this one, so that its damage does not return.
     pub(super) fn replace_with(&self, fresh: &Self) -> Result<()> {
         files::remove(self.path())?;
         Ok(fs_err::rename(fresh.path(), self.path())?)
+    }
+}
+
+impl AsRef<Path> for StateDir {
+    fn as_ref(&self) -> &Path {
+        self.path()
     }
 }

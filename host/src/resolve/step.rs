@@ -74,30 +74,30 @@ impl Step {
         }
     }
 
-    pub(super) fn redirected(&self, from: &BoundSource, source: Source) -> Result<Self> {
+    /// This step, now that its getter is known.
+    pub(super) fn read_by(&self, bound: &BoundSource) -> Self {
+        Self { trusted: bound.trusted, ..self.clone() }
+    }
+
+    pub(super) fn redirected(&self, source: Source) -> Result<Self> {
         if self.redirects == MOST_REDIRECTS {
             return Err(
                 ErrorKind::Refused.error(format!("it redirects more than {MOST_REDIRECTS} times"))
             );
         }
-        Ok(Self { redirects: self.redirects + 1, ..self.next(from, source)? })
+        Ok(Self { redirects: self.redirects + 1, ..self.next(source)? })
     }
 
-    pub(super) fn nested(
-        &self,
-        from: &BoundSource,
-        path: &TreePath,
-        source: Source,
-    ) -> Result<Self> {
+    pub(super) fn nested(&self, path: &TreePath, source: Source) -> Result<Self> {
         if self.depth == DEEPEST_NESTING {
             return Err(ErrorKind::Refused
                 .error(format!("sources are nested more than {DEEPEST_NESTING} deep")));
         }
         let at = if self.at.is_empty() { path.to_string() } else { format!("{}/{path}", self.at) };
-        Ok(Self { at, redirects: 0, depth: self.depth + 1, ..self.next(from, source)? })
+        Ok(Self { at, redirects: 0, depth: self.depth + 1, ..self.next(source)? })
     }
 
-    fn next(&self, from: &BoundSource, source: Source) -> Result<Self> {
+    fn next(&self, source: Source) -> Result<Self> {
         let mut ancestors = self.ancestors.clone();
         ancestors.push(self.source.identity());
         if ancestors.contains(&source.identity()) {
@@ -109,13 +109,13 @@ impl Step {
             );
         }
         // Local paths have no origin to compare, and each counts as another.
-        if !from.trusted && (source.is_local() || source.origin() != self.source.origin()) {
+        if !self.trusted && (source.is_local() || source.origin() != self.source.origin()) {
             return Err(ErrorKind::Refused
                 .error(format!(
                     "it leads to {source}, on another origin, through a getter that was not added"
                 ))
                 .with_help("if you trust that getter, add it with `cas plugin add`"));
         }
-        Ok(Self { source, trusted: from.trusted, ancestors, ..self.clone() })
+        Ok(Self { source, ancestors, ..self.clone() })
     }
 }

@@ -10,7 +10,8 @@ use wasmtime_wasi::p2::pipe::MemoryOutputPipe;
 use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
-use super::bindings::{GetterPlugin, GetterPluginPre, guest_text, types};
+use super::Component;
+use super::bindings::{GetterPlugin, guest_text, types};
 use super::engine::{ENGINE, RUNTIME, Ticking, tight_address_space};
 use super::http::Connections;
 use super::report::Reporter;
@@ -53,9 +54,8 @@ pub(super) struct State {
 
 /// Instantiates a getter and makes one call, blocking this thread. Gives back the intake too.
 pub(super) fn run<T>(
-    getter: &GetterPluginPre<State>,
+    &Component { pre: ref getter, limits }: &Component,
     rights: Rights,
-    limits: Limits,
     cancel: &Cancel,
     call: impl AsyncFnOnce(
         &GetterPlugin,

@@ -14,7 +14,7 @@ mod sink;
 mod verdict;
 
 use std::path::Path;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use url::Url;
 
@@ -81,9 +81,9 @@ impl Component {
     }
 
     pub(crate) async fn describe(&self) -> Result<Manifest> {
-        let Self { pre, limits } = self.clone();
+        let this = self.clone();
         let described = task::blocking(move |cancel| {
-            run(&pre, Rights::default(), limits, cancel, async |guest, store| {
+            run(&this, Rights::default(), cancel, async |guest, store| {
                 guest.cas_getter_plugin().call_describe(store).await.map(Ok)
             })
         });
@@ -91,17 +91,14 @@ impl Component {
     }
 
     pub(crate) async fn key(&self, url: &Url, revision: Option<&Revision>) -> Result<Keys> {
-        let Self { pre, limits } = self.clone();
+        let this = self.clone();
         let source = types::Source { url: url.to_string(), settings: Vec::new() };
         // The hint is never stored, so no name may depend on it.
-        let revision = revision.map(|revision| Revision {
-            id: revision.id.clone(),
-            hint: Vec::new(),
-            ..*revision
-        });
+        let revision =
+            revision.map(|it| Revision { stable: it.stable, ..Revision::bare(it.id.clone()) });
         let keyed = task::blocking(move |cancel| {
             let _span = tracing::info_span!("key").entered();
-            run(&pre, Rights::default(), limits, cancel, async |guest, store| {
+            run(&this, Rights::default(), cancel, async |guest, store| {
                 guest.cas_getter_getter().call_key(store, &source, revision.as_ref()).await
             })
         });
@@ -109,13 +106,12 @@ impl Component {
     }
 
     pub(crate) async fn probe(&self, call: Call) -> Result<Answer> {
-        let Self { pre, limits } = self.clone();
-        let source = call.source(limits);
+        let (this, source) = (self.clone(), call.source(self.limits));
         let rights =
             Rights { session: Some(call.session), reporter: call.reporter, ..Rights::default() };
         let probed = task::blocking(move |cancel| {
             let _span = tracing::info_span!("probe").entered();
-            run(&pre, rights, limits, cancel, async |guest, store| {
+            run(&this, rights, cancel, async |guest, store| {
                 guest.cas_getter_getter().call_probe(store, &source, call.revision.as_ref()).await
             })
         });
@@ -128,21 +124,18 @@ impl Component {
         &self,
         call: Call,
         into: &Store,
-        state_dir: impl AsRef<Path> + Send + 'static,
+        state_dir: Arc<impl AsRef<Path> + Send + Sync + 'static>,
     ) -> Result<Fetched, Failure> {
-        let Self { pre, limits } = self.clone();
-        let source = call.source(limits);
-        let into = into.clone();
+        let (this, source, into) = (self.clone(), call.source(self.limits), into.clone());
         task::blocking(move |cancel| {
             let _span = tracing::info_span!("fetch").entered();
-            let state = Some(state_dir.as_ref().to_owned());
             let rights = Rights {
                 session: Some(call.session),
-                intake: Some(Intake::new(&into, limits)),
-                state_dir: state,
+                intake: Some(Intake::new(&into, this.limits)),
+                state_dir: Some((*state_dir).as_ref().to_owned()),
                 reporter: call.reporter,
             };
-            let (answer, intake) = run(&pre, rights, limits, cancel, async |guest, store| {
+            let (answer, intake) = run(&this, rights, cancel, async |guest, store| {
                 guest.cas_getter_getter().call_fetch(store, &source, call.revision.as_ref()).await
             })?;
             let revision = match checked(answer)? {

@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::unsynced::Unsynced;
 use super::{Blob, Content, date};
+use crate::digest::Digest;
 use crate::error::{Doing, Result};
 use crate::files::TEMPORARY;
 use crate::os::{self, Dir, Mode, Stat};
@@ -59,6 +60,11 @@ impl Blobs {
 
     pub(crate) fn read(&self, blob: Blob) -> io::Result<File> {
         self.directory.read(&blob.name())
+    }
+
+    /// The content that is not executable and has this digest, whatever its length.
+    pub(crate) fn read_by_digest(&self, digest: Digest) -> io::Result<File> {
+        self.read(Content { digest, size: 0 }.plain())
     }
 
     /// A blob at the filesystem's limit of links gets a fresh inode.

@@ -32,16 +32,17 @@ pub(super) struct Writers {
 
 impl Writers {
     pub(super) fn new(store: &Store) -> Self {
-        let (store, reports) = (store.clone(), mpsc::channel());
+        let (lock, started, reports) = (store.lock_blobs(), SystemTime::now(), mpsc::channel());
+        let (batch, batch_bytes, in_flight, created) = Default::default();
         Self {
-            lock: store.lock_blobs(),
-            started: SystemTime::now(),
-            store,
-            batch: Vec::new(),
-            batch_bytes: 0,
-            in_flight: 0,
+            store: store.clone(),
+            batch,
+            batch_bytes,
+            in_flight,
             reports,
-            created: Vec::new(),
+            created,
+            started,
+            lock,
         }
     }
 

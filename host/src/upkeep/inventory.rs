@@ -118,10 +118,8 @@ fn entries(directory: &Path) -> Result<Vec<(PathBuf, Stat)>> {
         Err(cause) if matches!(cause.kind(), NotFound | NotADirectory) => return Ok(Vec::new()),
         listed => listed?.collect::<io::Result<Vec<_>>>()?,
     };
-    Ok(listed
-        .iter()
-        .filter_map(|entry| Some((entry.path(), os::stat(&entry.path()).ok()?)))
-        .collect())
+    let paths = listed.iter().map(fs_err::DirEntry::path);
+    Ok(paths.filter_map(|path| os::stat(&path).ok().map(|found| (path, found))).collect())
 }
 
 /// The temporary files in a state directory. A getter can make links there, and none is followed.

@@ -1,15 +1,16 @@
 //! The rules for `fetch`. Each compares one more fetch with the first.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::rule::{Finding, Judgement, Rule};
 use super::{Trial, same_revision, without_hint};
 use crate::error::{Doing, ErrorKind, Result};
+use crate::files;
 use crate::os::Access;
 use crate::resolve::{Found, Step};
 use crate::sandbox::{Answer, Blame, Failure, Fetched, Revision};
 use crate::store::{Entry, Store, Tree};
-use crate::{checkout, files};
 
 /// What a fetch came to, with its nested sources or its redirect resolved. Redirects are compared
 /// by content because a signed address may differ each time.
@@ -89,7 +90,7 @@ impl Trial {
         let (bound, root) = (&self.bound, self.directory()?);
         let store = Store::open(&root, Access::Shared, &self.resolver.setup.events).await?;
         let call = bound.call(revision, None);
-        let fetched = bound.component.fetch(call, &store, state.to_owned()).await;
+        let fetched = bound.component.fetch(call, &store, Arc::new(state.to_owned())).await;
         files::remove(&root)?;
         Ok(self.resolve(fetched?).await?)
     }
@@ -105,13 +106,7 @@ impl Trial {
         };
         let step = Step::new(self.source.clone(), &[], false);
         let whole = self.resolver.complete(&step, &self.bound, found).await?;
-        let tree = checkout::select(
-            &whole.tree,
-            &whole.subdirs,
-            true,
-            self.resolver.setup.policy.limits(),
-        )?;
-        Ok(Got { revision, tree })
+        Ok(Got { revision, tree: self.resolver.select(&whole, None, true)? })
     }
 
     fn directory(&self) -> Result<PathBuf> {
