@@ -3,6 +3,7 @@
 //! Everything here panics on failure, since only tests call it, and cleans up when dropped.
 
 mod daemon;
+mod disk;
 pub mod getters;
 mod git;
 mod http;
@@ -12,6 +13,7 @@ pub mod tar;
 mod world;
 
 pub use daemon::{Daemon, free_port};
+pub use disk::{CannotMount, Disk, FileSystem};
 pub use git::{GitBackend, GitDaemon, GitServer, Repo, git};
 pub use http::{Ca, Exchange, Gate, Identity, Reply, Request, Server};
 pub use outcome::{Outcome, stdout_of};

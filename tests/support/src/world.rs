@@ -22,7 +22,12 @@ pub struct World {
 impl World {
     /// A world in which to run `binary`, normally `env!("CARGO_BIN_EXE_cas")`.
     pub fn new(binary: impl Into<PathBuf>) -> Self {
-        let directory = TempDir::with_prefix("cas-test-").unwrap();
+        Self::within(binary, std::env::temp_dir())
+    }
+
+    /// A world beneath `parent`, such as a [`Disk`](crate::Disk)'s path. Drop it before the disk.
+    pub fn within(binary: impl Into<PathBuf>, parent: impl AsRef<Path>) -> Self {
+        let directory = TempDir::with_prefix_in("cas-test-", parent).unwrap();
         let root = directory.path().canonicalize().unwrap();
         for name in ["home", "tmp"] {
             fs::create_dir(root.join(name)).unwrap();
