@@ -44,13 +44,7 @@ fn two_thousand_targets_need_few_open_files() {
         if index < 300 { site.url(&format!("/{index}")) } else { "$".into() }
     }));
     for _ in ["cold", "locked"] {
-        let mut limited = setup.world.command("sh");
-        Outcome::of(limited.args([
-            "-c",
-            "ulimit -n 256 && exec \"$0\" sync -q",
-            env!("CARGO_BIN_EXE_cas"),
-        ]))
-        .success();
+        setup.world.run_after("ulimit -n 256", &["sync", "-q"]).success();
     }
     assert_eq!([setup.world.read("units/299/299"), setup.version("units/1999")], ["/299", "1"]);
 }

@@ -6,9 +6,7 @@ use crate::{Origin, world};
 
 /// Runs `cas` where no file may grow past a few kilobytes.
 fn cramped(world: &World, arguments: &[&str]) -> Outcome {
-    let mut shell = world.command("sh");
-    shell.args(["-c", r#"trap '' XFSZ && ulimit -f 20 && exec "$0" "$@""#]);
-    Outcome::of(shell.arg(env!("CARGO_BIN_EXE_cas")).args(arguments))
+    world.run_after("trap '' XFSZ && ulimit -f 20", arguments)
 }
 
 #[test]

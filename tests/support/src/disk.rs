@@ -65,6 +65,11 @@ impl Disk {
         &self.path
     }
 
+    /// What it is formatted with.
+    pub fn file_system(&self) -> FileSystem {
+        self.file_system
+    }
+
     /// Writes all that is pending to the image, as `sync -f` does.
     pub fn sync(&self) {
         run(tool("sync").arg("-f").arg(&self.path)).unwrap();
@@ -73,16 +78,21 @@ impl Disk {
     /// Drops all that has not reached the image. Every access then fails until [`Self::remount`].
     pub fn cut_power(&self) {
         // The same call on a bare mount point would stop the file system that the tests run on.
-        let devices = run(tool("losetup").args(["-n", "-O", "NAME", "-j"]).arg(&self.image));
-        let mounted = self.path.metadata().unwrap().dev();
-        let is_mounted = |device| fs::metadata(device).is_ok_and(|found| found.rdev() == mounted);
-        assert!(devices.unwrap().lines().any(is_mounted), "{:?} is not on the image", self.path);
+        assert_eq!(self.backing_file().as_ref(), Some(&self.image), "the image is not mounted");
         run(tool("xfs_io").args(["-x", "-c", "shutdown"]).arg(&self.path)).unwrap();
     }
 
     /// Unmounts and mounts again, which replays the journal. No process may be using the disk.
     pub fn remount(&self) {
         self.unmount().and_then(|()| self.mount()).unwrap();
+    }
+
+    /// The file behind the loop device that `path` is on, if it is on one.
+    fn backing_file(&self) -> Option<PathBuf> {
+        let device = self.path.metadata().ok()?.dev();
+        let (major, minor) = (device >> 8 & 0xfff, device & 0xff | device >> 12 & 0xfff00);
+        let file = fs::read_to_string(format!("/sys/dev/block/{major}:{minor}/loop/backing_file"));
+        Some(file.ok()?.trim_end().into())
     }
 
     fn format(&self) -> Result<(), String> {

@@ -52,6 +52,27 @@ impl Outcome {
         Self { code, stdout, stderr, command: format!("process {}", child.id()) }
     }
 
+    /// Waits for a process from [`Self::spawn`] to write `text` on standard error, which is consumed
+    /// that far. If the process ends or hangs without doing so, the test fails.
+    #[track_caller]
+    pub fn await_stderr(child: &mut Child, text: &str) {
+        let (mut pipe, wanted) = (child.stderr.take().unwrap(), text.to_owned());
+        let (sender, receiver) = mpsc::channel();
+        thread::spawn(move || {
+            let (mut said, mut byte) = (Vec::new(), [0]);
+            while !said.ends_with(wanted.as_bytes()) && pipe.read_exact(&mut byte).is_ok() {
+                said.extend(byte);
+            }
+            sender.send((pipe, String::from_utf8_lossy(&said).into_owned()))
+        });
+        let (pipe, said) = receiver.recv_timeout(PATIENCE).unwrap_or_else(|_| {
+            let _ = child.kill();
+            panic!("process {} had not said `{text}` after {PATIENCE:?}", child.id())
+        });
+        assert!(said.ends_with(text), "the process ended without saying `{text}`:\n{said}");
+        child.stderr = Some(pipe);
+    }
+
     /// Asserts exit code 0.
     #[track_caller]
     pub fn success(&self) -> &Self {

@@ -111,6 +111,19 @@ impl World {
         command
     }
 
+    /// Runs `cas` to its end, in a shell that first runs `prelude`, such as `umask 077`.
+    pub fn run_after(&self, prelude: &str, arguments: &[&str]) -> Outcome {
+        let mut shell = self.command("sh");
+        shell.args(["-c", &format!(r#"{prelude} && exec "$0" "$@""#)]);
+        Outcome::of(shell.arg(&self.binary).args(arguments))
+    }
+
+    /// Runs a shell script that must succeed.
+    #[track_caller]
+    pub fn sh(&self, script: &str) {
+        Outcome::of(self.command("sh").args(["-ec", script])).success();
+    }
+
     /// Runs `cas` to its end.
     pub fn run(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Outcome {
         Outcome::of(&mut self.cas(arguments))

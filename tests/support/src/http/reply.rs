@@ -92,6 +92,14 @@ impl Reply {
         self.body(change(body))
     }
 
+    /// A second reply with this status, headers and body.
+    pub fn copy(&mut self) -> Self {
+        let mut body = Vec::new();
+        self.body.read_to_end(&mut body).unwrap();
+        self.body = Box::new(Cursor::new(body.clone()));
+        Self { headers: self.headers.clone(), ..Self::status(self.status) }.body(body)
+    }
+
     /// Sends nothing until the gate is open.
     pub fn held(self, gate: &Gate) -> Self {
         Self { before_head: Some(Fault::Hold(gate.clone())), ..self }
