@@ -1,11 +1,18 @@
 //! `cas get` and `cas probe`: output, errors, and what becomes of targets.
 
+mod clones;
 mod damage;
+mod dates;
+mod fragments;
+mod interop;
 mod interrupt;
 mod link_modes;
+mod machines;
 mod messages;
 mod sharing;
+mod strays;
 mod subdirs;
+mod umask;
 mod updates;
 
 use std::fs::{self, Metadata};
@@ -55,6 +62,20 @@ impl Setup {
 
     fn inode(&self, path: &str) -> u64 {
         self.stat(path).ino()
+    }
+
+    /// The mtime in whole seconds, which is all that some tools compare.
+    fn date(&self, path: &str) -> i64 {
+        self.stat(path).mtime()
+    }
+
+    /// Commits these files in place of all others, and gives the address of that commit.
+    fn release(&self, files: &[(&str, &str)]) -> String {
+        self.repo.remove(".");
+        for (path, content) in files {
+            self.repo.write(path, content);
+        }
+        format!("{}?ref={}", self.source, self.repo.commit("next"))
     }
 
     /// Saves a file as an editor does, by replacing it.

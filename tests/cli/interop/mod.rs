@@ -1,0 +1,4 @@
+//! Targets under real tools, and on real file systems.
+
+mod folding;
+mod tools;
