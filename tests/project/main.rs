@@ -1,11 +1,16 @@
 //! Many sources at once: projects, recorded probes, offline use, shared work and the library.
 
+mod clones;
+mod crowds;
 mod library;
 mod locking;
 mod manifest;
 mod probes;
+mod renames;
+mod restored;
 mod scale;
 mod status;
+mod waits;
 
 use cas_testkit::{GitServer, Outcome, Repo, World};
 
