@@ -9,6 +9,7 @@ mod interop;
 mod lfs;
 mod packs;
 mod refs;
+mod refusals;
 mod repository;
 mod servers;
 mod submodules;

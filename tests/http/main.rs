@@ -2,6 +2,7 @@
 
 mod altered;
 mod checksums;
+mod escapes;
 mod interop;
 mod kept;
 mod limits;
@@ -9,6 +10,7 @@ mod local;
 mod parameters;
 mod pointers;
 mod site;
+mod spellings;
 mod tars;
 mod validators;
 mod zip;
