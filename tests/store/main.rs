@@ -5,18 +5,28 @@ mod bundles;
 mod faults;
 mod format;
 mod interop;
+mod neighbours;
+mod power;
+mod power_cuts;
+mod records;
 mod remote;
 mod space;
+mod turns;
 mod upkeep;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use cas_testkit::{GitServer, Repo, Snapshot, World, noise};
+use cas_testkit::{Disk, GitServer, Repo, Snapshot, World, noise};
 use serde_json::Value;
 
 fn world() -> World {
     World::new(env!("CARGO_BIN_EXE_cas"))
+}
+
+/// A world with its store, its records and its targets on `disk`.
+fn world_on(disk: &Disk) -> World {
+    World::within(env!("CARGO_BIN_EXE_cas"), disk.path())
 }
 
 /// A server with one repository, in which `v1` and `v2` differ only in the file `big`.
@@ -90,11 +100,16 @@ fn blob(world: &World, content: impl AsRef<[u8]>) -> PathBuf {
 
 /// Changes a byte in place and keeps the mode and mtime, as a failing disk would.
 fn rot(file: &Path) {
+    overwrite(file, &[!fs::read(file).unwrap()[0]]);
+}
+
+/// Writes over the start of a file, and keeps its mode and mtime.
+fn overwrite(file: &Path, bytes: &[u8]) {
     use std::os::unix::fs::{FileExt, PermissionsExt};
-    let (before, first) = (file.metadata().unwrap(), fs::read(file).unwrap()[0]);
+    let before = file.metadata().unwrap();
     fs::set_permissions(file, fs::Permissions::from_mode(0o644)).unwrap();
     let open = fs::File::options().write(true).open(file).unwrap();
-    open.write_all_at(&[!first], 0).unwrap();
+    open.write_all_at(bytes, 0).unwrap();
     open.set_modified(before.modified().unwrap()).unwrap();
     open.set_permissions(before.permissions()).unwrap();
 }
