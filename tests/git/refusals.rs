@@ -1,6 +1,5 @@
 //! A refusal or a time-out gives back what that call added to the bare repository, and no more.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
@@ -28,12 +27,6 @@ fn assert_history_is_kept(world: &World, old: &str) {
     fsck(world);
 }
 
-fn bytes_in(directory: &Path) -> u64 {
-    let entries = walkdir::WalkDir::new(directory).into_iter().flatten();
-    let files = entries.filter(|entry| entry.file_type().is_file());
-    files.map(|entry| entry.metadata().unwrap().len()).sum()
-}
-
 #[test]
 fn a_refused_commit_costs_none_of_the_history() {
     let (world, server) = (world(), GitServer::http());
@@ -47,13 +40,13 @@ fn a_refused_pack_is_given_back_and_earlier_ones_stay() {
     let (world, server) = (world(), GitServer::http());
     let repo = server.repo("r");
     let old = fetch_history(&world, &server, &repo);
-    let before = bytes_in(&bare(&world));
+    let before = world.snapshot(bare(&world));
     // The first is refused while it arrives, and the second only as it is unpacked.
     for content in [noise(1, 2 << 20), vec![0; 2 << 20]] {
         repo.write("large", content).commit("large");
         get_within(&world, "bytes = '1MiB'", &source(&server, "main"), &[]).failure(4);
         assert_history_is_kept(&world, &old);
-        assert_eq!(bytes_in(&bare(&world)), before);
+        world.snapshot(bare(&world)).assert_eq(&before);
     }
     assert_eq!(world.get(&source(&server, "main"), "head").json()["files"], 3);
 }
@@ -72,10 +65,10 @@ fn a_time_out_costs_none_of_the_history() {
     });
     let (world, repo) = (world(), server.repo("r"));
     let old = fetch_history(&world, &server, &repo);
-    let before = bytes_in(&bare(&world));
+    let before = world.snapshot(bare(&world));
     let large = source(&server, &repo.write("large", noise(1, 200_000)).commit("large"));
     stalls.store(true, SeqCst);
     get_within(&world, "time = '1s'", &large, &[]).failure(4);
     assert_history_is_kept(&world, &old);
-    assert_eq!(bytes_in(&bare(&world)), before);
+    world.snapshot(bare(&world)).assert_eq(&before);
 }

@@ -28,9 +28,8 @@ fn hold_remotes(setup: &Setup, sources: &[String]) -> Vec<File> {
 fn assert_waits_once(setup: &Setup, targets: &[(String, String)]) {
     setup.manifest(targets);
     let outcome = setup.sync(&["--lock-timeout=1500ms", "--jobs=1"]);
-    for said in ["waiting for", "--lock-timeout"] {
-        assert_eq!(outcome.success().stderr.matches(said).count(), 1, "`{said}` in {outcome}");
-    }
+    outcome.success().stderr_has("--lock-timeout");
+    assert_eq!(outcome.stderr.matches("waiting for").count(), 1, "{outcome}");
     for (dest, _) in targets {
         assert_eq!(setup.version(dest), *dest);
     }

@@ -51,12 +51,13 @@ impl Tally {
         *self.0.lock().unwrap().entry(count).or_default() += amount;
     }
 
-    /// Whether a trial should do another round. Only those on a disk can do all kinds of harm.
+    /// Whether a trial should do another round. Rounds on a disk cost the most, so they stop
+    /// once they have done what no others can.
     pub fn wants_more(&self, goal: Goal, has_disk: bool) -> bool {
         let lacks_any = self.sum(FAULTS) < goal.faults || self.sum(&[Count::Kill]) < goal.kills;
         let lacks_disk = self.sum(&[Count::PowerCutOnExt4, Count::PowerCutOnXfs]) < goal.power_cuts
             || self.sum(&[Count::FullDisk]) < goal.full_disks;
-        self.sum(&[Count::FailedTrial]) == 0 && (lacks_any || has_disk && lacks_disk)
+        self.sum(&[Count::FailedTrial]) == 0 && if has_disk { lacks_disk } else { lacks_any }
     }
 
     fn sum(&self, counts: &[Count]) -> u64 {
