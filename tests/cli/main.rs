@@ -9,6 +9,7 @@ mod interrupt;
 mod link_modes;
 mod machines;
 mod messages;
+mod reflinks;
 mod sharing;
 mod strays;
 mod subdirs;
