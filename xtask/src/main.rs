@@ -16,6 +16,7 @@ use cas_testkit::getters::workspace;
 const USAGE: &str = "\
 usage: cargo xtask plugins [NAME...]    rebuild the committed getters from source
        cargo xtask plugins --check      fail if one is older than its sources
+       cargo xtask plugins --compare    also fail if a rebuild gives other bytes; it changes no file
        cargo xtask bench [CASE...]      race cas against its peers; `--binary FILE` first skips the build
        cargo xtask faults [--kills N]   run the fault test at length; `--seed N` varies it
        cargo xtask interop [OPTION...]  install real servers and peers, and test against them";
@@ -25,6 +26,7 @@ fn main() -> Result<()> {
     let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
     match arguments.as_slice() {
         ["plugins", "--check"] => plugins::check(),
+        ["plugins", "--compare"] => plugins::compare(),
         ["plugins", names @ ..] => plugins::build(names),
         ["bench", arguments @ ..] => bench::bench(arguments),
         ["faults", options @ ..] => faults::test(options),

@@ -19,6 +19,25 @@ pub fn check() -> Result<()> {
     Ok(())
 }
 
+/// Fails unless each committed component is, byte for byte, what its sources compile to.
+pub fn compare() -> Result<()> {
+    check()?;
+    let mut differing = Vec::new();
+    for getter in Getter::all(&workspace()) {
+        if compile(&getter)? != fs::read(&getter.component)? {
+            differing.push(getter.name);
+        }
+    }
+    let names = differing.join(" ");
+    ensure!(
+        names.is_empty(),
+        "a rebuild differs from the committed getters, as it does with another version of Rust or \
+         of a dependency: run `cargo xtask plugins {names}`"
+    );
+    println!("every committed getter equals its rebuild");
+    Ok(())
+}
+
 /// Builds the getters with these names, or all of them.
 pub fn build(names: &[&str]) -> Result<()> {
     let getters = Getter::all(&workspace());
@@ -33,7 +52,16 @@ pub fn build(names: &[&str]) -> Result<()> {
 fn build_one(getter: &Getter) -> Result<()> {
     // Taken first, so that a source saved during the build leaves the record out of date.
     let hash = getter.source_hash();
+    let component = compile(getter)?;
+    let changed = write_if_changed(&getter.component, &component)?;
+    write_if_changed(&getter.hash_file(), hash.as_bytes())?;
 
+    let verdict = if changed { "updated" } else { "unchanged" };
+    println!("{}: {verdict}, {} KiB", getter.name, component.len() / 1024);
+    Ok(())
+}
+
+fn compile(getter: &Getter) -> Result<Vec<u8>> {
     // One package at a time, or Cargo would give each getter the features that the others ask for.
     run(cargo()
         .args(["build", "--package", &getter.package, "--profile", PROFILE, "--target", TARGET])
@@ -46,13 +74,7 @@ fn build_one(getter: &Getter) -> Result<()> {
 
     let file = format!("{}.wasm", getter.package.replace('-', "_"));
     let built = crate::target_dir().join(TARGET).join(PROFILE).join(file);
-    let component = fs::read(&built).with_context(|| format!("cannot read {}", built.display()))?;
-    let changed = write_if_changed(&getter.component, &component)?;
-    write_if_changed(&getter.hash_file(), hash.as_bytes())?;
-
-    let verdict = if changed { "updated" } else { "unchanged" };
-    println!("{}: {verdict}, {} KiB", getter.name, component.len() / 1024);
-    Ok(())
+    fs::read(&built).with_context(|| format!("cannot read {}", built.display()))
 }
 
 /// Panic messages hold source paths, which would otherwise name this machine's directories.

@@ -1,7 +1,7 @@
 //! The getters whose compiled form is committed, and the hash that ties each to its sources.
 //!
-//! The compiled bytes cannot be compared instead: they differ between Rust releases, and building
-//! them needs a target that `cargo test` does without.
+//! `cargo xtask plugins --compare` compares the compiled bytes too. `cargo test` cannot: they differ
+//! between Rust releases, and building them needs a target that it does without.
 
 use std::collections::BTreeSet;
 use std::fs;
