@@ -4,6 +4,7 @@ mod bench;
 mod faults;
 mod interop;
 mod plugins;
+mod semver;
 mod tools;
 
 use std::env;
@@ -19,7 +20,8 @@ usage: cargo xtask plugins [NAME...]    rebuild the committed getters from sourc
        cargo xtask plugins --compare    also fail if a rebuild gives other bytes; it changes no file
        cargo xtask bench [CASE...]      race cas against its peers; `--binary FILE` first skips the build
        cargo xtask faults [--kills N]   run the fault test at length; `--seed N` varies it
-       cargo xtask interop [OPTION...]  install real servers and peers, and test against them";
+       cargo xtask interop [OPTION...]  install real servers and peers, and test against them
+       cargo xtask semver               fail if the library breaks a program written for the release";
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = env::args().skip(1).collect();
@@ -31,6 +33,7 @@ fn main() -> Result<()> {
         ["bench", arguments @ ..] => bench::bench(arguments),
         ["faults", options @ ..] => faults::test(options),
         ["interop", options @ ..] => interop::test(options),
+        ["semver"] => semver::check(),
         _ => bail!("no such task\n\n{USAGE}"),
     }
 }

@@ -20,6 +20,7 @@ pub enum Registry {
     CondaForge,
     PyPi,
     Npm,
+    Crates,
 }
 
 /// Installs those of `tools` that are missing, and returns a `PATH` on which all are found.
@@ -58,7 +59,7 @@ fn is_on(path: &[PathBuf], program: &str) -> bool {
 }
 
 impl Registry {
-    const ALL: [Self; 4] = [Self::Debian, Self::CondaForge, Self::PyPi, Self::Npm];
+    const ALL: [Self; 5] = [Self::Debian, Self::CondaForge, Self::PyPi, Self::Npm, Self::Crates];
 
     fn installer(self) -> &'static str {
         match self {
@@ -66,6 +67,7 @@ impl Registry {
             Self::CondaForge => "micromamba",
             Self::PyPi => "python3",
             Self::Npm => "npm",
+            Self::Crates => "cargo",
         }
     }
 
@@ -77,7 +79,7 @@ impl Registry {
     fn programs(self) -> PathBuf {
         match self {
             Self::Debian => "/usr/sbin".into(),
-            Self::CondaForge | Self::PyPi => self.prefix().join("bin"),
+            Self::CondaForge | Self::PyPi | Self::Crates => self.prefix().join("bin"),
             Self::Npm => self.prefix().join("node_modules/.bin"),
         }
     }
@@ -105,6 +107,11 @@ impl Registry {
             }
             Self::Npm => {
                 installer.args(["install", "--no-audit", "--no-fund", "--prefix"]);
+                run(installer.arg(prefix).args(packages))
+            }
+            // Unoptimised, since building takes far longer than running.
+            Self::Crates => {
+                installer.args(["install", "--debug", "--locked", "--root"]);
                 run(installer.arg(prefix).args(packages))
             }
         }
