@@ -42,6 +42,8 @@ mod dirs;
 mod error;
 mod event;
 mod files;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod getters;
 mod handle;
 mod install;

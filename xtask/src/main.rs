@@ -2,6 +2,7 @@
 
 mod bench;
 mod faults;
+mod fuzz;
 mod interop;
 mod plugins;
 mod semver;
@@ -20,6 +21,7 @@ usage: cargo xtask plugins [NAME...]    rebuild the committed getters from sourc
        cargo xtask plugins --compare    also fail if a rebuild gives other bytes; it changes no file
        cargo xtask bench [CASE...]      race cas against its peers; `--binary FILE` first skips the build
        cargo xtask faults [--kills N]   run the fault test at length; `--seed N` varies it
+       cargo xtask fuzz [TARGET...]     fuzz each parser for ten minutes; `--minutes N` last varies it
        cargo xtask interop [OPTION...]  install real servers and peers, and test against them
        cargo xtask semver               fail if the library breaks a program written for the release";
 
@@ -32,6 +34,7 @@ fn main() -> Result<()> {
         ["plugins", names @ ..] => plugins::build(names),
         ["bench", arguments @ ..] => bench::bench(arguments),
         ["faults", options @ ..] => faults::test(options),
+        ["fuzz", arguments @ ..] => fuzz::fuzz(arguments),
         ["interop", options @ ..] => interop::test(options),
         ["semver"] => semver::check(),
         _ => bail!("no such task\n\n{USAGE}"),

@@ -21,7 +21,7 @@ const HEADER: &str =
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct LockFile {
+pub(crate) struct LockFile {
     version: u32,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) targets: BTreeMap<TargetName, Locked>,
@@ -45,7 +45,7 @@ pub(super) struct Locked {
 
 impl LockFile {
     /// One that does not exist is empty.
-    pub(super) fn read(path: &Path) -> Result<Self> {
+    pub(crate) fn read(path: &Path) -> Result<Self> {
         #[derive(Deserialize)]
         struct Versioned {
             version: u32,
@@ -69,7 +69,7 @@ impl LockFile {
         file.parse().map_err(damaged)
     }
 
-    pub(super) fn write(&self, path: &Path) -> Result<()> {
+    pub(crate) fn write(&self, path: &Path) -> Result<()> {
         let body = toml::to_string(self).expect("it has only strings and tables");
         files::publish(&files::canonical(path), format!("{HEADER}{body}").as_bytes(), Flush::Now)
     }

@@ -14,7 +14,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use self::file::ProjectFile;
-use self::lock::LockFile;
+pub(crate) use self::lock::LockFile;
 pub(crate) use self::name::TargetName;
 pub use self::report::{Failed, SyncOptions, SyncReport};
 pub use self::status::{Drift, TargetStatus};
