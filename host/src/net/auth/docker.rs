@@ -14,7 +14,7 @@ use super::docker_login::{DockerLogin, is_hub};
 use super::memo::Memo;
 use super::netrc::Match;
 use crate::error::{Error, ErrorKind, Result};
-use crate::net::http::{Hop, Tries, web_url};
+use crate::net::http::{Outgoing, Tries, web_url};
 use crate::net::session::Reach;
 use crate::net::{CredentialKind, Session, timed_out};
 use crate::source::Origin;
@@ -40,28 +40,28 @@ struct Reply {
 
 impl Session {
     /// The answer to an earlier challenge.
-    pub(super) async fn docker_token(&self, hop: &Hop) -> Option<HeaderValue> {
-        self.network.keyring.docker.get(&self.registry_repository(hop)?).await?.ok()?
+    pub(super) async fn docker_token(&self, request: &Outgoing) -> Option<HeaderValue> {
+        self.network.keyring.docker.get(&self.registry_repository(request)?).await?.ok()?
     }
 
     pub(super) async fn answer_registry(
         &self,
-        hop: &Hop,
+        request: &Outgoing,
         challenge: &HeaderMap,
         refused: Option<&HeaderValue>,
     ) -> Result<Option<HeaderValue>> {
-        let Some(repository) = self.registry_repository(hop) else { return Ok(None) };
+        let Some(repository) = self.registry_repository(request) else { return Ok(None) };
         let ask = async {
-            let login = match self.address_login(hop) {
+            let login = match self.address_login(request) {
                 Some(login) => Some(DockerLogin::Password(login)),
-                None => self.docker_login(hop.url.authority()).await?,
+                None => self.docker_login(request.url.authority()).await?,
             };
             // Not `default`, which would go to any token service that a registry cares to name.
             let login =
-                login.or_else(|| self.netrc_login(hop, Match::Host).map(DockerLogin::Password));
+                login.or_else(|| self.netrc_login(request, Match::Host).map(DockerLogin::Password));
             match (Challenge::find(challenge, "bearer"), login) {
                 (Some(challenge), login) => {
-                    self.request_token(hop, &challenge, login).await.map(Some)
+                    self.request_token(request, &challenge, login).await.map(Some)
                 }
                 (None, Some(DockerLogin::Password(login))) => Ok(Some(login.basic())),
                 (None, _) => Ok(None),
@@ -73,35 +73,34 @@ impl Session {
         self.network.keyring.docker.renew(repository, is_good, ask).await
     }
 
-    /// `None` unless `hop` goes to the source's registry. Docker Hub's has a name of its own.
-    fn registry_repository(&self, hop: &Hop) -> Option<Repository> {
-        let to_hub = hop.origin.scheme == "https"
-            && is_hub(hop.url.authority())
+    /// `None` unless `request` goes to the source's registry. Docker Hub's has a name of its own.
+    fn registry_repository(&self, request: &Outgoing) -> Option<Repository> {
+        let to_hub = request.origin.scheme == "https"
+            && is_hub(request.url.authority())
             && is_hub(self.source.url().authority());
-        (self.may_spend(CredentialKind::Docker, hop) && (hop.reach == Reach::Own || to_hub)).then(
-            || Repository {
-                registry: hop.origin.clone(),
-                name: repository_name(&hop.url).map(str::to_owned),
+        (self.may_spend(CredentialKind::Docker, request) && (request.reach == Reach::Own || to_hub))
+            .then(|| Repository {
+                registry: request.origin.clone(),
+                name: repository_name(&request.url).map(str::to_owned),
                 login: self.source.secrets_hash(),
-            },
-        )
+            })
     }
 
     async fn request_token(
         &self,
-        hop: &Hop,
+        request: &Outgoing,
         challenge: &Challenge,
         login: Option<DockerLogin>,
     ) -> Result<HeaderValue> {
         let has_login = login.is_some();
-        let request = token_request(hop, challenge, login)?;
-        let mut response = self.transmit(&request, &HeaderMap::new(), &mut Tries::Several).await?;
-        let (realm, status) = (&request.origin, response.status().as_u16());
+        let asking = token_request(request, challenge, login)?;
+        let mut response = self.transmit(&asking, &HeaderMap::new(), &mut Tries::Several).await?;
+        let (realm, status) = (&asking.origin, response.status().as_u16());
         if matches!(status, 400 | 401 | 403) {
             let problem = if has_login { "turned down the login" } else { "wants a login" };
             return Err(ErrorKind::Unauthorized
                 .error(format!("the registry's token service {realm} {problem} (HTTP {status})"))
-                .with_help(format!("run `docker login {}`", hop.url.authority())));
+                .with_help(format!("run `docker login {}`", request.url.authority())));
         }
 
         let limit = self.network.settings().stall_timeout;
@@ -128,12 +127,16 @@ impl Session {
     }
 }
 
-fn token_request(hop: &Hop, challenge: &Challenge, login: Option<DockerLogin>) -> Result<Hop> {
+fn token_request(
+    request: &Outgoing,
+    challenge: &Challenge,
+    login: Option<DockerLogin>,
+) -> Result<Outgoing> {
     let realm = challenge.get("realm").unwrap_or_default();
     let url = Url::parse(realm)
         .ok()
         .filter(|url| url.scheme() == "https")
-        .ok_or_else(|| insecure(hop, realm))?;
+        .ok_or_else(|| insecure(request, realm))?;
     let (mut url, origin) = web_url(url)?;
 
     // Whatever scope the registry suggests, only pulling is asked for.
@@ -141,7 +144,7 @@ fn token_request(hop: &Hop, challenge: &Challenge, login: Option<DockerLogin>) -
         .get("scope")
         .and_then(|scope| scope.strip_prefix("repository:")?.split([':', ' ']).next());
     let scope =
-        suggested.or(repository_name(&hop.url)).map(|name| format!("repository:{name}:pull"));
+        suggested.or(repository_name(&request.url)).map(|name| format!("repository:{name}:pull"));
     let parameters = [("service", challenge.get("service")), ("scope", scope.as_deref())];
     let parameters = parameters.into_iter().filter_map(|(name, value)| Some((name, value?)));
 
@@ -165,14 +168,14 @@ fn token_request(hop: &Hop, challenge: &Challenge, login: Option<DockerLogin>) -
     if let Some(DockerLogin::Password(login)) = &login {
         headers.insert(AUTHORIZATION, login.basic());
     }
-    Ok(Hop { method, url, origin, reach: Reach::Redirect, login: None, headers, body })
+    Ok(Outgoing { method, url, origin, reach: Reach::Redirect, login: None, headers, body })
 }
 
-fn insecure(hop: &Hop, realm: &str) -> Error {
+fn insecure(request: &Outgoing, realm: &str) -> Error {
     ErrorKind::Refused
         .error(format!(
             "{} names `{realm}` as its token service, which is not an HTTPS URL",
-            hop.origin
+            request.origin
         ))
         .with_help("logins and tokens travel over HTTPS only; tell whoever runs the registry")
 }

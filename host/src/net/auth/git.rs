@@ -16,7 +16,7 @@ use super::memo::Memo;
 use super::{Login, secret_value};
 use crate::error::{ErrorKind, Result};
 use crate::net::child::{self, Answer};
-use crate::net::http::Hop;
+use crate::net::http::Outgoing;
 use crate::net::session::Reach;
 use crate::net::{CredentialKind, Session, timed_out};
 use crate::source::Origin;
@@ -47,15 +47,15 @@ pub(super) struct Filled {
 
 impl Session {
     /// A header that names no URL stays on the origin that the user named.
-    pub(super) fn extra_headers(&self, hop: &Hop) -> Result<HeaderMap> {
+    pub(super) fn extra_headers(&self, request: &Outgoing) -> Result<HeaderMap> {
         let mut headers = HeaderMap::new();
         for setting in
-            self.network.git_config()?.all_for_url("http.extraheader", &self.git_url(hop))
+            self.network.git_config()?.all_for_url("http.extraheader", &self.git_url(request))
         {
             if setting.value.is_empty() {
                 headers.clear();
             } else if setting.scope.is_some()
-                || hop.reach == Reach::Own && !self.source.is_foreign()
+                || request.reach == Reach::Own && !self.source.is_foreign()
             {
                 let header = setting.value.split_once(':');
                 let header = header.and_then(|(name, value)| {
@@ -72,10 +72,10 @@ impl Session {
         Ok(headers)
     }
 
-    /// The hop's URL with the user that was typed, which git matches its settings against.
-    pub(in crate::net) fn git_url(&self, hop: &Hop) -> Url {
-        let mut url = hop.url.clone();
-        if let Some(login) = self.typed_login(hop) {
+    /// The request's URL with the user that was typed, which git matches its settings against.
+    pub(in crate::net) fn git_url(&self, request: &Outgoing) -> Url {
+        let mut url = request.url.clone();
+        if let Some(login) = self.typed_login(request) {
             let user = utf8_percent_encode(login.user.expose_secret(), NON_ALPHANUMERIC);
             // This fails only for a URL with no host.
             let _ = url.set_username(&user.to_string());
@@ -84,18 +84,18 @@ impl Session {
     }
 
     /// The login that git gave after an earlier 401.
-    pub(super) async fn known_git_login(&self, hop: &Hop) -> Result<Option<HeaderValue>> {
-        Ok(self.filled(hop).await?.map(|filled| filled.authorization.clone()))
+    pub(super) async fn known_git_login(&self, request: &Outgoing) -> Result<Option<HeaderValue>> {
+        Ok(self.filled(request).await?.map(|filled| filled.authorization.clone()))
     }
 
     pub(super) async fn ask_git(
         &self,
-        hop: &Hop,
+        request: &Outgoing,
         challenge: &HeaderMap,
     ) -> Result<Option<HeaderValue>> {
-        let Some(question) = self.question(hop)? else { return Ok(None) };
+        let Some(question) = self.question(request)? else { return Ok(None) };
         let ask = async {
-            let filled = self.fill(hop, challenge).await;
+            let filled = self.fill(request, challenge).await;
             (Instant::now(), filled)
         };
         let (_, filled) =
@@ -107,11 +107,11 @@ impl Session {
     /// counts, so one repository that refuses a working login does not get it erased.
     pub(super) async fn tell_git(
         &self,
-        hop: &Hop,
+        request: &Outgoing,
         sent: &HeaderValue,
         verdict: &str,
     ) -> Result<()> {
-        if let Some(filled) = self.filled(hop).await?
+        if let Some(filled) = self.filled(request).await?
             && filled.authorization == sent
             && !filled.settled.swap(true, Ordering::Relaxed)
         {
@@ -121,23 +121,23 @@ impl Session {
         Ok(())
     }
 
-    async fn filled(&self, hop: &Hop) -> Result<Option<Arc<Filled>>> {
-        let Some(question) = self.question(hop)? else { return Ok(None) };
+    async fn filled(&self, request: &Outgoing) -> Result<Option<Arc<Filled>>> {
+        let Some(question) = self.question(request)? else { return Ok(None) };
         Ok(self.network.keyring.git.get(&question).await.and_then(|(_, filled)| filled.ok()?))
     }
 
-    /// `None` if git is not to be asked about this hop.
-    fn question(&self, hop: &Hop) -> Result<Option<Question>> {
-        if !self.may_spend(CredentialKind::Git, hop) || self.has_password(hop) {
+    /// `None` if git is not to be asked about this request.
+    fn question(&self, request: &Outgoing) -> Result<Option<Question>> {
+        if !self.may_spend(CredentialKind::Git, request) || self.has_password(request) {
             return Ok(None);
         }
-        let (config, url) = (self.network.git_config()?, self.repository(hop));
+        let (config, url) = (self.network.git_config()?, self.repository(request));
         let by_path =
             config.for_url("credential.usehttppath", &url).is_some_and(|setting| setting.is_true());
         Ok(Some(Question {
-            origin: hop.origin.clone(),
+            origin: request.origin.clone(),
             user: self
-                .typed_login(hop)
+                .typed_login(request)
                 .map(|login| blake3::hash(login.user.expose_secret().as_bytes())),
             path: by_path.then(|| url.path().to_owned()),
             sections: config.scopes("credential", &url),
@@ -145,12 +145,12 @@ impl Session {
     }
 
     /// Git files a login under the repository's URL, not under that of each request to it.
-    fn repository(&self, hop: &Hop) -> Url {
-        let path = hop.url.path();
+    fn repository(&self, request: &Outgoing) -> Url {
+        let path = request.url.path();
         let end = ["/info/", "/git-upload-pack"].iter().find_map(|endpoint| path.rfind(endpoint));
-        let mut url = self.git_url(hop);
+        let mut url = self.git_url(request);
         url.set_query(None);
-        url.set_path(if hop.reach == Reach::Own {
+        url.set_path(if request.reach == Reach::Own {
             self.source.url().path()
         } else {
             &path[..end.unwrap_or(path.len())]
@@ -158,8 +158,8 @@ impl Session {
         url
     }
 
-    async fn fill(&self, hop: &Hop, challenge: &HeaderMap) -> Result<Option<Arc<Filled>>> {
-        let url = self.repository(hop);
+    async fn fill(&self, request: &Outgoing, challenge: &HeaderMap) -> Result<Option<Arc<Filled>>> {
+        let url = self.repository(request);
         // Neither a URL nor a header can hold a line break, so neither can add a line of its own.
         let mut input = format!("capability[]=authtype\nurl={url}\n");
         for header in
@@ -171,7 +171,7 @@ impl Session {
             Ok(Answer { success: true, stdout, .. }) => stdout,
             Err(error) if error.kind() == io::ErrorKind::TimedOut => {
                 let what =
-                    format_args!("git's credential helper to give a login for {}", hop.origin);
+                    format_args!("git's credential helper to give a login for {}", request.origin);
                 return Err(timed_out(
                     what,
                     self.network.settings().stall_timeout,
@@ -185,7 +185,7 @@ impl Session {
                 if !complaint.is_empty() {
                     self.network
                         .events
-                        .warn(format!("git gave no login for {}: {complaint}", hop.origin));
+                        .warn(format!("git gave no login for {}: {complaint}", request.origin));
                 }
                 return Ok(None);
             }

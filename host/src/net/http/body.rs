@@ -15,7 +15,7 @@ use reqwest::Response;
 use tokio::time::{sleep, timeout};
 
 use super::retry::back_off;
-use super::{Body, Hop, Tries, failure};
+use super::{Body, Outgoing, Tries, failure};
 use crate::error::{Error, ErrorKind, Result};
 use crate::net::slots::Slot;
 use crate::net::{Session, timed_out};
@@ -25,7 +25,7 @@ const MAX_RESUMES: u32 = 100;
 
 struct Download {
     session: Session,
-    hop: Hop,
+    request: Outgoing,
     response: Response,
     /// `None` if it cannot be resumed.
     validator: Option<(HeaderName, HeaderValue)>,
@@ -40,18 +40,18 @@ struct Download {
 
 pub(super) fn deliver(
     session: Session,
-    hop: Hop,
+    request: Outgoing,
     mut response: Response,
     slot: Slot,
 ) -> http::Response<Body> {
     let (status, headers) = (response.status(), mem::take(response.headers_mut()));
-    let is_whole_file = hop.method == Method::GET && status == StatusCode::OK;
+    let is_whole_file = request.method == Method::GET && status == StatusCode::OK;
     let download = Download {
         validator: validator(&headers).filter(|_| is_whole_file),
         encoding: headers.get(CONTENT_ENCODING).cloned(),
         length: response.content_length().filter(|_| is_whole_file),
         session,
-        hop,
+        request,
         response,
         received: 0,
         resumes: 0,
@@ -83,7 +83,7 @@ impl Download {
             .await
             .map_err(|_| {
                 timed_out(
-                    format_args!("more data from {}", self.hop.origin),
+                    format_args!("more data from {}", self.request.origin),
                     limit,
                     "stall-timeout",
                 )
@@ -105,7 +105,7 @@ impl Download {
         ErrorKind::Unavailable
             .error(format!(
                 "the download from {} was cut short after {} bytes: {cause}",
-                self.hop.url, self.received
+                self.request.url, self.received
             ))
             .with_help("try again later")
     }
@@ -122,7 +122,7 @@ impl Download {
         }
         (self.resumes, self.fruitless) = (self.resumes + 1, self.fruitless + 1);
 
-        let headers = &mut self.hop.headers;
+        let headers = &mut self.request.headers;
         headers.remove(IF_NONE_MATCH);
         headers.remove(IF_MODIFIED_SINCE);
         headers.insert(IF_RANGE, validator.clone());
@@ -130,7 +130,7 @@ impl Download {
             RANGE,
             format!("bytes={}-", self.received).try_into().expect("digits are valid"),
         );
-        let response = match self.session.exchange(&self.hop, &mut Tries::Several).await {
+        let response = match self.session.exchange(&self.request, &mut Tries::Several).await {
             Ok(response) => response,
             Err(error) if error.kind() == ErrorKind::Unavailable => return Ok(false),
             Err(error) => return Err(error),

@@ -10,7 +10,7 @@ use rustls::ClientConfig;
 use url::Url;
 
 use super::tls::{self, Tls};
-use super::{Hop, proxy};
+use super::{Outgoing, proxy};
 use crate::error::{ErrorKind, Result};
 use crate::net::git_config::GitConfig;
 use crate::net::session::Reach;
@@ -26,13 +26,13 @@ const KEPT_CLIENTS: usize = 16;
 
 /// How a request travels.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Route {
+pub(super) struct Channel {
     proxy: Option<Url>,
     /// `None` if neither the server nor the proxy speaks TLS.
     tls: Option<Tls>,
 }
 
-impl Route {
+impl Channel {
     /// The proxy's address, without its login.
     pub(super) fn proxy(&self) -> Option<String> {
         let proxy = self.proxy.as_ref()?;
@@ -45,31 +45,31 @@ impl Route {
 }
 
 impl Session {
-    pub(super) fn route(&self, hop: &Hop) -> Result<Route> {
+    pub(super) fn channel(&self, request: &Outgoing) -> Result<Channel> {
         let git = self
             .grant
             .spends(CredentialKind::Git)
             .then(|| self.network.git_config())
             .transpose()?;
-        let git_url = self.git_url(hop);
+        let git_url = self.git_url(request);
         let git_proxy = git.and_then(|git| git.for_url("http.proxy", &git_url));
         let proxy = proxy::choose(
-            &hop.url,
+            &request.url,
             git_proxy.map(|setting| &*setting.value),
             self.network.settings(),
         )?;
-        if !proxy.iter().chain([&hop.url]).any(|url| url.scheme() == "https") {
-            return Ok(Route { proxy, tls: None });
+        if !proxy.iter().chain([&request.url]).any(|url| url.scheme() == "https") {
+            return Ok(Channel { proxy, tls: None });
         }
-        let mut tls = git.map(|git| git_tls(git, &git_url, hop.reach)).unwrap_or_default();
+        let mut tls = git.map(|git| git_tls(git, &git_url, request.reach)).unwrap_or_default();
         tls.authorities.extend(self.network.settings().ca_files.iter().cloned());
         if tls.unverified {
-            let origin = &hop.origin;
+            let origin = &request.origin;
             self.network.events.warn(format!(
                 "git's http.sslVerify is off, so anyone could be posing as {origin}"
             ));
         }
-        Ok(Route { proxy, tls: Some(tls) })
+        Ok(Channel { proxy, tls: Some(tls) })
     }
 }
 
@@ -103,39 +103,39 @@ fn git_tls(git: &GitConfig, url: &Url, reach: Reach) -> Tls {
 #[derive(Default)]
 pub(in crate::net) struct Clients {
     /// The most recently used comes first.
-    recent: VecDeque<(Origin, Route, Client)>,
+    recent: VecDeque<(Origin, Channel, Client)>,
     /// Kept for good, since loading the roots takes milliseconds.
     tls: HashMap<Option<Tls>, ClientConfig>,
 }
 
 impl Shared {
-    pub(super) async fn check_route(&self, origin: &Origin, route: &Route) -> Result<()> {
+    pub(super) async fn check_channel(&self, origin: &Origin, channel: &Channel) -> Result<()> {
         self.check_origin(origin)?;
-        match route.proxy.as_ref().and_then(Origin::of) {
+        match channel.proxy.as_ref().and_then(Origin::of) {
             Some(proxy) => self.policy.check_hidden(&proxy),
             // This is the only check on a literal address, which skips the resolver below.
             None => self.check_addresses(origin).await,
         }
     }
 
-    pub(super) fn client(&self, origin: &Origin, route: &Route) -> Result<Client> {
+    pub(super) fn client(&self, origin: &Origin, channel: &Channel) -> Result<Client> {
         let Clients { recent, tls } = &mut *lock(&self.clients);
-        let known = recent.iter().position(|(to, by, _)| (to, by) == (origin, route));
+        let known = recent.iter().position(|(to, by, _)| (to, by) == (origin, channel));
         let client = match known.and_then(|index| recent.remove(index)) {
             Some((.., client)) => client,
             None => {
-                if !tls.contains_key(&route.tls) {
-                    tls.insert(route.tls.clone(), tls::config(route.tls.as_ref())?);
+                if !tls.contains_key(&channel.tls) {
+                    tls.insert(channel.tls.clone(), tls::config(channel.tls.as_ref())?);
                 }
-                self.new_client(route, tls[&route.tls].clone())?
+                self.new_client(channel, tls[&channel.tls].clone())?
             }
         };
-        recent.push_front((origin.clone(), route.clone(), client.clone()));
+        recent.push_front((origin.clone(), channel.clone(), client.clone()));
         recent.truncate(KEPT_CLIENTS);
         Ok(client)
     }
 
-    fn new_client(&self, route: &Route, tls: ClientConfig) -> Result<Client> {
+    fn new_client(&self, channel: &Channel, tls: ClientConfig) -> Result<Client> {
         let builder = Client::builder()
             .user_agent(concat!("cas/", env!("CARGO_PKG_VERSION")))
             .tls_backend_preconfigured(tls)
@@ -146,7 +146,7 @@ impl Shared {
             .http2_initial_stream_window_size(STREAM_WINDOW)
             // Wide enough that responses which are not being read never hold up one that is.
             .http2_initial_connection_window_size(STREAM_WINDOW * 128);
-        let builder = match &route.proxy {
+        let builder = match &channel.proxy {
             Some(proxy) => Proxy::all(proxy.clone()).map(|proxy| builder.proxy(proxy)),
             None => Ok(builder.no_proxy().dns_resolver(Resolver(self.policy.clone()))),
         };

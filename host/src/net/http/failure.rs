@@ -3,7 +3,7 @@
 use std::error::Error as StdError;
 use std::{io, iter};
 
-use super::client::Route;
+use super::client::Channel;
 use crate::config::Settings;
 use crate::error::{Error, ErrorKind};
 use crate::net::timed_out;
@@ -32,14 +32,14 @@ impl Outlook {
 pub(super) fn explain(
     error: &reqwest::Error,
     origin: &Origin,
-    route: &Route,
+    channel: &Channel,
     settings: &Settings,
 ) -> Failure {
     // From our resolver.
     if let Some(own) = find::<Error>(error) {
         return Outlook::Lasting.of(own.clone());
     }
-    let peer = match route.proxy() {
+    let peer = match channel.proxy() {
         Some(proxy) => format!("{origin} through the proxy {proxy}"),
         None => origin.to_string(),
     };
@@ -53,7 +53,7 @@ pub(super) fn explain(
     let cause = root_cause(error);
     // hyper-util does not export the type of this error.
     if cause.contains("proxy authorization required") {
-        return proxy_login(route);
+        return proxy_login(channel);
     }
     let unavailable = |message| ErrorKind::Unavailable.error(message);
     if !error.is_connect() || was_cut(error) {
@@ -65,15 +65,15 @@ pub(super) fn explain(
         }));
     }
     Outlook::Lasting.of(unavailable(format!("cannot connect to {peer}: {cause}")).with_help(
-        match route.proxy() {
+        match channel.proxy() {
             Some(_) => "check the proxy, or list the host in no_proxy to go around it",
             None => "check the address and the network; behind a proxy, set https_proxy",
         },
     ))
 }
 
-pub(super) fn proxy_login(route: &Route) -> Failure {
-    let proxy = route.proxy().unwrap_or_else(|| "on the way".into());
+pub(super) fn proxy_login(channel: &Channel) -> Failure {
+    let proxy = channel.proxy().unwrap_or_else(|| "on the way".into());
     let error = ErrorKind::Unauthorized
         .error(format!("the proxy {proxy} wants a login, or turned one down"));
     Outlook::Lasting

@@ -52,7 +52,7 @@ const SECRET_HEADERS: &[&str] = &["authorization", "proxy-authorization", "set-c
 
 /// A request to one URL, without the host's credentials.
 #[derive(Clone)]
-pub(super) struct Hop {
+pub(super) struct Outgoing {
     pub(super) method: Method,
     pub(super) url: Url,
     pub(super) origin: Origin,
@@ -68,32 +68,32 @@ impl Session {
     /// must come within that time.
     pub(crate) async fn send(
         &self,
-        request: Request<Bytes>,
+        asked: Request<Bytes>,
         one_try_within: Option<Duration>,
     ) -> Result<Response<Body>> {
-        let (method, url) = (request.method().clone(), request.uri().to_string());
-        let mut hop = self
-            .admit(request)
+        let (method, url) = (asked.method().clone(), asked.uri().to_string());
+        let mut request = self
+            .admit(asked)
             .or_else(|refusal| self.audit(method.as_str(), &url, None, Err(refusal)))?;
         let mut tries = one_try_within.map_or(Tries::Several, Tries::OneWithin);
         for _ in 0..=MAX_REDIRECTS {
-            let slot = self.slot(&hop.url).await?;
-            let response = self.exchange(&hop, &mut tries).await?;
-            let Some(next) = redirect_target(&hop.url, &response)? else {
-                return Ok(body::deliver(self.clone(), hop, response, slot));
+            let slot = self.slot(&request.url).await?;
+            let response = self.exchange(&request, &mut tries).await?;
+            let Some(next) = redirect_target(&request.url, &response)? else {
+                return Ok(body::deliver(self.clone(), request, response, slot));
             };
-            let (method, url) = (hop.method.clone(), next.to_string());
-            let followed = self.follow(hop, response.status(), next);
-            hop = followed
+            let (method, url) = (request.method.clone(), next.to_string());
+            let followed = self.follow(request, response.status(), next);
+            request = followed
                 .or_else(|refusal| self.audit(method.as_str(), &url, None, Err(refusal)))?;
         }
         Err(ErrorKind::Unavailable
-            .error(format!("more than {MAX_REDIRECTS} redirects, the last to {}", hop.url))
+            .error(format!("more than {MAX_REDIRECTS} redirects, the last to {}", request.url))
             .with_help("the server is sending requests in a circle, perhaps for want of a login"))
     }
 
     /// Holds a request against the getter's grant.
-    fn admit(&self, request: Request<Bytes>) -> Result<Hop> {
+    fn admit(&self, request: Request<Bytes>) -> Result<Outgoing> {
         let (mut head, body) = request.into_parts();
         self.grant.check_method(&head.method)?;
         let url = Url::parse(&head.uri.to_string());
@@ -105,7 +105,7 @@ impl Session {
         for &name in HOST_HEADERS {
             head.headers.remove(name);
         }
-        Ok(Hop {
+        Ok(Outgoing {
             reach: self.reach(&origin)?,
             login,
             method: head.method,
@@ -116,43 +116,43 @@ impl Session {
         })
     }
 
-    fn follow(&self, mut hop: Hop, status: StatusCode, next: Url) -> Result<Hop> {
+    fn follow(&self, mut request: Outgoing, status: StatusCode, next: Url) -> Result<Outgoing> {
         let (url, origin) = web_url(next)
-            .map_err(|error| error.context(format_args!("redirect from {}", hop.url)))?;
-        if (hop.origin.scheme, origin.scheme) == ("https", "http") {
+            .map_err(|error| error.context(format_args!("redirect from {}", request.url)))?;
+        if (request.origin.scheme, origin.scheme) == ("https", "http") {
             return Err(ErrorKind::Refused
-                .error(format!("{} redirects from HTTPS to plain HTTP, at {url}", hop.url))
+                .error(format!("{} redirects from HTTPS to plain HTTP, at {url}", request.url))
                 .with_help(
                     "if you trust the network in between, use the http:// address yourself",
                 ));
         }
-        if origin != hop.origin {
-            hop.headers.remove(AUTHORIZATION);
-            hop.headers.remove(COOKIE);
-            hop.login = None;
+        if origin != request.origin {
+            request.headers.remove(AUTHORIZATION);
+            request.headers.remove(COOKIE);
+            request.login = None;
             self.grant_redirect(origin.clone());
         }
         // Like git, and unlike a browser, a POST stays one after 301 and 302.
-        if status == StatusCode::SEE_OTHER && hop.method != Method::HEAD {
-            (hop.method, hop.body) = (Method::GET, Bytes::new());
-            hop.headers.remove(CONTENT_TYPE);
+        if status == StatusCode::SEE_OTHER && request.method != Method::HEAD {
+            (request.method, request.body) = (Method::GET, Bytes::new());
+            request.headers.remove(CONTENT_TYPE);
         }
-        Ok(Hop { reach: self.reach(&origin)?, url, origin, ..hop })
+        Ok(Outgoing { reach: self.reach(&origin)?, url, origin, ..request })
     }
 
-    /// Sends one hop with its credentials, and once more if a challenge turns up better ones.
-    async fn exchange(&self, hop: &Hop, tries: &mut Tries) -> Result<reqwest::Response> {
-        let mut credentials = self.credentials(hop).await?;
-        let mut response = self.transmit(hop, &credentials, tries).await?;
+    /// Sends a request to one URL with its credentials, and once more if a challenge turns up better ones.
+    async fn exchange(&self, request: &Outgoing, tries: &mut Tries) -> Result<reqwest::Response> {
+        let mut credentials = self.credentials(request).await?;
+        let mut response = self.transmit(request, &credentials, tries).await?;
         if response.status() == StatusCode::UNAUTHORIZED
             && let Some(answer) =
-                self.answer(hop, response.headers(), credentials.get(AUTHORIZATION)).await?
+                self.answer(request, response.headers(), credentials.get(AUTHORIZATION)).await?
         {
             drop(response);
             credentials.insert(AUTHORIZATION, answer);
-            response = self.transmit(hop, &credentials, tries).await?;
+            response = self.transmit(request, &credentials, tries).await?;
         }
-        self.settle(hop, credentials.get(AUTHORIZATION), response.status()).await?;
+        self.settle(request, credentials.get(AUTHORIZATION), response.status()).await?;
 
         let headers = response.headers_mut();
         for name in
@@ -160,7 +160,7 @@ impl Session {
         {
             headers.remove(name);
         }
-        let url = HeaderValue::from_str(hop.url.as_str()).expect("a URL is printable ASCII");
+        let url = HeaderValue::from_str(request.url.as_str()).expect("a URL is printable ASCII");
         headers.insert("cas-final-url", url);
         Ok(response)
     }

@@ -7,8 +7,8 @@ use http::{HeaderMap, Method, StatusCode};
 use reqwest::{Client, Request, Response};
 use tokio::time::{sleep, timeout};
 
-use super::Hop;
-use super::client::Route;
+use super::Outgoing;
+use super::client::Channel;
 use super::failure::{self, Failure, Outlook};
 use crate::error::{ErrorKind, Result};
 use crate::net::{Session, timed_out};
@@ -28,20 +28,25 @@ impl Session {
     /// Every HTTP request passes through here, and so through policy and the audit log.
     pub(in crate::net) async fn transmit(
         &self,
-        hop: &Hop,
+        request: &Outgoing,
         credentials: &HeaderMap,
         tries: &mut Tries,
     ) -> Result<Response> {
-        let route = self.route(hop)?;
+        let channel = self.channel(request)?;
         let retries = if *tries == Tries::Several { self.network.settings().retries } else { 0 };
         let (mut retried, mut has_timed_out) = (0, false);
         loop {
-            let verdict = self.network.check_route(&hop.origin, &route).await;
-            self.audit(hop.method.as_str(), hop.url.as_str(), route.proxy().as_deref(), verdict)?;
-            let client = self.network.client(&hop.origin, &route)?;
-            let outcome = self.attempt(&client, hop, &route, credentials, tries).await;
+            let verdict = self.network.check_channel(&request.origin, &channel).await;
+            self.audit(
+                request.method.as_str(),
+                request.url.as_str(),
+                channel.proxy().as_deref(),
+                verdict,
+            )?;
+            let client = self.network.client(&request.origin, &channel)?;
+            let outcome = self.attempt(&client, request, &channel, credentials, tries).await;
             let pause = match &outcome {
-                Ok(response) => pause_for(hop, response, retried)?,
+                Ok(response) => pause_for(request, response, retried)?,
                 Err(failure) => match failure.outlook {
                     Outlook::Passing => Some(back_off(retried)),
                     Outlook::Slow if !std::mem::replace(&mut has_timed_out, true) => {
@@ -63,16 +68,16 @@ impl Session {
     async fn attempt(
         &self,
         client: &Client,
-        hop: &Hop,
-        route: &Route,
+        request: &Outgoing,
+        channel: &Channel,
         credentials: &HeaderMap,
         tries: &mut Tries,
     ) -> Result<Response, Failure> {
-        let mut request = Request::new(hop.method.clone(), hop.url.clone());
-        *request.headers_mut() = hop.headers.clone();
-        request.headers_mut().extend(credentials.clone());
-        if !hop.body.is_empty() || ![Method::GET, Method::HEAD].contains(&hop.method) {
-            *request.body_mut() = Some(hop.body.clone().into());
+        let mut wire = Request::new(request.method.clone(), request.url.clone());
+        *wire.headers_mut() = request.headers.clone();
+        wire.headers_mut().extend(credentials.clone());
+        if !request.body.is_empty() || ![Method::GET, Method::HEAD].contains(&request.method) {
+            *wire.body_mut() = Some(request.body.clone().into());
         }
 
         let settings = self.network.settings();
@@ -81,31 +86,41 @@ impl Session {
             Tries::Several => settings.stall_timeout,
         };
         let started = Instant::now();
-        let outcome = timeout(limit, client.execute(request)).await;
+        let outcome = timeout(limit, client.execute(wire)).await;
         if let Tries::OneWithin(left) = tries {
             *left = left.saturating_sub(started.elapsed());
         }
 
         let outcome = match outcome {
             Ok(Ok(response)) if response.status() == StatusCode::PROXY_AUTHENTICATION_REQUIRED => {
-                Err(failure::proxy_login(route))
+                Err(failure::proxy_login(channel))
             }
             Ok(Ok(response)) => Ok(response),
-            Ok(Err(cause)) => Err(failure::explain(&cause, &hop.origin, route, settings)),
+            Ok(Err(cause)) => Err(failure::explain(&cause, &request.origin, channel, settings)),
             Err(_) if limit < settings.stall_timeout => {
                 let message =
-                    format!("{} did not answer in the time that the getter allows", hop.origin);
+                    format!("{} did not answer in the time that the getter allows", request.origin);
                 Err(Outlook::Slow
                     .of(ErrorKind::Unavailable.error(message).with_help("try again later")))
             }
-            Err(_) => Err(Outlook::Slow.of(timed_out(&hop.origin, limit, "stall-timeout"))),
+            Err(_) => Err(Outlook::Slow.of(timed_out(&request.origin, limit, "stall-timeout"))),
         };
         match &outcome {
             Ok(response) => {
-                tracing::debug!("{} {}: {}", hop.method, clean(hop.url.as_str()), response.status())
+                tracing::debug!(
+                    "{} {}: {}",
+                    request.method,
+                    clean(request.url.as_str()),
+                    response.status()
+                )
             }
             Err(failure) => {
-                tracing::debug!("{} {}: {}", hop.method, clean(hop.url.as_str()), failure.error)
+                tracing::debug!(
+                    "{} {}: {}",
+                    request.method,
+                    clean(request.url.as_str()),
+                    failure.error
+                )
             }
         }
         outcome
@@ -113,7 +128,7 @@ impl Session {
 }
 
 /// How long to wait before asking again, if that is worth it.
-fn pause_for(hop: &Hop, response: &Response, retried: u8) -> Result<Option<Duration>> {
+fn pause_for(request: &Outgoing, response: &Response, retried: u8) -> Result<Option<Duration>> {
     let status = response.status();
     if !matches!(status.as_u16(), 408 | 429 | 500 | 502..=504) {
         return Ok(None);
@@ -123,7 +138,7 @@ fn pause_for(hop: &Hop, response: &Response, retried: u8) -> Result<Option<Durat
     match asked {
         // Not `Unavailable`, which would have the whole fetch start again at once.
         Some(pause) if pause > MAX_PAUSE => Err(ErrorKind::Other
-            .error(format!("{} answered {status}", hop.origin))
+            .error(format!("{} answered {status}", request.origin))
             .with_help(format!("try again in {} seconds, as it asks", pause.as_secs()))),
         _ => Ok(Some(asked.unwrap_or_else(|| back_off(retried)))),
     }
