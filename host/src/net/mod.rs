@@ -50,7 +50,7 @@ struct Shared {
     events: Events,
     git_config: OnceLock<Result<GitConfig>>,
     clients: Mutex<http::Clients>,
-    keyring: auth::Keyring,
+    logins: auth::Providers,
     hosts: slots::Hosts,
 }
 
@@ -66,7 +66,7 @@ impl Network {
             events,
             git_config: OnceLock::new(),
             clients: Mutex::default(),
-            keyring: auth::Keyring::default(),
+            logins: auth::Providers::default(),
         })))
     }
 

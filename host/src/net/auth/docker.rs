@@ -1,5 +1,8 @@
 //! Answering a container registry's challenge, as the Distribution token specification describes.
 
+use std::sync::Arc;
+
+use async_trait::async_trait;
 use bytes::{Bytes, BytesMut};
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, Method};
@@ -8,24 +11,28 @@ use serde::Deserialize;
 use tokio::time::timeout;
 use url::{Url, form_urlencoded};
 
-use super::bearer;
 use super::challenge::Challenge;
-use super::docker_login::{DockerLogin, is_hub};
+use super::docker_login::{DockerLogin, is_hub, look_up};
 use super::memo::Memo;
-use super::netrc::Match;
+use super::netrc::{Match, NetrcFile};
+use super::{Offer, Outgoing, Provider, Refusal, address, bearer};
 use crate::error::{Error, ErrorKind, Result};
-use crate::net::http::{Outgoing, Tries, web_url};
+use crate::net::http::{Tries, web_url};
 use crate::net::session::Reach;
-use crate::net::{CredentialKind, Session, timed_out};
+use crate::net::{CredentialKind, timed_out};
 use crate::source::Origin;
 
 const MAX_REPLY: usize = 1 << 20;
 
-/// The `Authorization` header that each repository's challenge led to.
-pub(super) type Tokens = Memo<Repository, Result<Option<HeaderValue>>>;
+pub(super) struct Registries {
+    /// The `Authorization` header that each repository's challenge led to.
+    tokens: Memo<Repository, Offer>,
+    logins: Memo<String, Result<Option<DockerLogin>>>,
+    netrc: Arc<NetrcFile>,
+}
 
 #[derive(PartialEq, Eq, Hash)]
-pub(super) struct Repository {
+struct Repository {
     registry: Origin,
     name: Option<String>,
     /// Keeps a token that one address's login earned from serving another.
@@ -38,93 +45,97 @@ struct Reply {
     access_token: Option<String>,
 }
 
-impl Session {
+impl Registries {
+    pub(super) fn new(netrc: Arc<NetrcFile>) -> Self {
+        Self { tokens: Memo::default(), logins: Memo::default(), netrc }
+    }
+}
+
+#[async_trait]
+impl Provider for Registries {
     /// The answer to an earlier challenge.
-    pub(super) async fn docker_token(&self, request: &Outgoing) -> Option<HeaderValue> {
-        self.network.keyring.docker.get(&self.registry_repository(request)?).await?.ok()?
+    async fn offer(&self, request: &Outgoing) -> Offer {
+        let Some(repository) = repository(request) else { return Ok(None) };
+        Ok(self.tokens.get(&repository).await.and_then(|token| token.ok()?))
     }
 
-    pub(super) async fn answer_registry(
+    async fn answer(
         &self,
         request: &Outgoing,
-        challenge: &HeaderMap,
-        refused: Option<&HeaderValue>,
-    ) -> Result<Option<HeaderValue>> {
-        let Some(repository) = self.registry_repository(request) else { return Ok(None) };
+        Refusal { challenge, refused }: Refusal<'_>,
+    ) -> Offer {
+        let Some(repository) = repository(request) else { return Ok(None) };
+        let registry = request.url.authority();
         let ask = async {
-            let login = match self.address_login(request) {
+            let login = match address::login(request) {
                 Some(login) => Some(DockerLogin::Password(login)),
-                None => self.docker_login(request.url.authority()).await?,
+                None => {
+                    self.logins.recent(registry.into(), look_up(&request.session, registry)).await?
+                }
             };
             // Not `default`, which would go to any token service that a registry cares to name.
-            let login =
-                login.or_else(|| self.netrc_login(request, Match::Host).map(DockerLogin::Password));
-            match (Challenge::find(challenge, "bearer"), login) {
+            let netrc = || self.netrc.login(request, Match::Host).map(DockerLogin::Password);
+            match (Challenge::find(challenge, "bearer"), login.or_else(netrc)) {
                 (Some(challenge), login) => {
-                    self.request_token(request, &challenge, login).await.map(Some)
+                    request_token(request, &challenge, login).await.map(Some)
                 }
                 (None, Some(DockerLogin::Password(login))) => Ok(Some(login.basic())),
                 (None, _) => Ok(None),
             }
         };
         // A token has expired when the registry refuses it, whatever the clocks say.
-        let is_good =
-            |known: &Result<_>| matches!(known, Ok(Some(token)) if Some(token) != refused);
-        self.network.keyring.docker.renew(repository, is_good, ask).await
+        let is_good = |known: &Offer, _| matches!(known, Ok(Some(token)) if Some(token) != refused);
+        self.tokens.renew(repository, is_good, ask).await
+    }
+}
+
+/// `None` unless the request goes to the source's registry. Docker Hub's has a name of its own.
+fn repository(request: &Outgoing) -> Option<Repository> {
+    let is_hub = |url: &Url| is_hub(url.authority());
+    let to_hub = request.origin.scheme == "https" && is_hub(&request.url);
+    let is_own = request.reach == Reach::Own || to_hub && is_hub(request.session.source.url());
+    (request.may_spend(CredentialKind::Docker) && is_own).then(|| Repository {
+        registry: request.origin.clone(),
+        name: repository_name(&request.url).map(str::to_owned),
+        login: request.session.source.secrets_hash(),
+    })
+}
+
+async fn request_token(
+    request: &Outgoing,
+    challenge: &Challenge,
+    login: Option<DockerLogin>,
+) -> Result<HeaderValue> {
+    let has_login = login.is_some();
+    let asking = token_request(request, challenge, login)?;
+    let mut response = asking.transmit(&HeaderMap::new(), &mut Tries::Several).await?;
+    let (realm, status) = (&asking.origin, response.status().as_u16());
+    if matches!(status, 400 | 401 | 403) {
+        let problem = if has_login { "turned down the login" } else { "wants a login" };
+        return Err(ErrorKind::Unauthorized
+            .error(format!("the registry's token service {realm} {problem} (HTTP {status})"))
+            .with_help(format!("run `docker login {}`", request.url.authority())));
     }
 
-    /// `None` unless `request` goes to the source's registry. Docker Hub's has a name of its own.
-    fn registry_repository(&self, request: &Outgoing) -> Option<Repository> {
-        let to_hub = request.origin.scheme == "https"
-            && is_hub(request.url.authority())
-            && is_hub(self.source.url().authority());
-        (self.may_spend(CredentialKind::Docker, request) && (request.reach == Reach::Own || to_hub))
-            .then(|| Repository {
-                registry: request.origin.clone(),
-                name: repository_name(&request.url).map(str::to_owned),
-                login: self.source.secrets_hash(),
-            })
-    }
-
-    async fn request_token(
-        &self,
-        request: &Outgoing,
-        challenge: &Challenge,
-        login: Option<DockerLogin>,
-    ) -> Result<HeaderValue> {
-        let has_login = login.is_some();
-        let asking = token_request(request, challenge, login)?;
-        let mut response = self.transmit(&asking, &HeaderMap::new(), &mut Tries::Several).await?;
-        let (realm, status) = (&asking.origin, response.status().as_u16());
-        if matches!(status, 400 | 401 | 403) {
-            let problem = if has_login { "turned down the login" } else { "wants a login" };
-            return Err(ErrorKind::Unauthorized
-                .error(format!("the registry's token service {realm} {problem} (HTTP {status})"))
-                .with_help(format!("run `docker login {}`", request.url.authority())));
+    let limit = request.session.network.settings().stall_timeout;
+    let mut body = BytesMut::new();
+    let read = async {
+        while body.len() <= MAX_REPLY
+            && let Ok(Some(chunk)) = response.chunk().await
+        {
+            body.extend_from_slice(&chunk);
         }
-
-        let limit = self.network.settings().stall_timeout;
-        let mut body = BytesMut::new();
-        let read = async {
-            while body.len() <= MAX_REPLY
-                && let Ok(Some(chunk)) = response.chunk().await
-            {
-                body.extend_from_slice(&chunk);
-            }
-        };
-        timeout(limit, read).await.map_err(|_| timed_out(realm, limit, "stall-timeout"))?;
-        let reply = serde_json::from_slice::<Reply>(&body).ok().filter(|_| status == 200);
-        let mut tokens =
-            reply.into_iter().flat_map(|reply| [reply.token, reply.access_token]).flatten();
-        let token = tokens.find(|token| !token.is_empty()).ok_or_else(|| {
-            ErrorKind::Unavailable
-                .error(format!(
-                    "the registry's token service {realm} gave no token (HTTP {status})"
-                ))
-                .with_help("try again later")
-        })?;
-        bearer(&token.into(), "the registry's token")
-    }
+    };
+    timeout(limit, read).await.map_err(|_| timed_out(realm, limit, "stall-timeout"))?;
+    let reply = serde_json::from_slice::<Reply>(&body).ok().filter(|_| status == 200);
+    let mut tokens =
+        reply.into_iter().flat_map(|reply| [reply.token, reply.access_token]).flatten();
+    let token = tokens.find(|token| !token.is_empty()).ok_or_else(|| {
+        ErrorKind::Unavailable
+            .error(format!("the registry's token service {realm} gave no token (HTTP {status})"))
+            .with_help("try again later")
+    })?;
+    bearer(&token.into(), "the registry's token")
 }
 
 fn token_request(
@@ -168,7 +179,8 @@ fn token_request(
     if let Some(DockerLogin::Password(login)) = &login {
         headers.insert(AUTHORIZATION, login.basic());
     }
-    Ok(Outgoing { method, url, origin, reach: Reach::Redirect, login: None, headers, body })
+    let (session, reach) = (request.session.clone(), Reach::Redirect);
+    Ok(Outgoing { session, method, url, origin, reach, login: None, headers, body })
 }
 
 fn insecure(request: &Outgoing, realm: &str) -> Error {

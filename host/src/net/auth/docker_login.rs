@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
 use std::{env, fs, io};
 
 use base64::Engine;
@@ -12,7 +11,6 @@ use serde::Deserialize;
 use tokio::process::Command;
 
 use super::Login;
-use super::memo::Memo;
 use crate::config::is_absent;
 use crate::dirs;
 use crate::error::{ErrorKind, Result};
@@ -20,12 +18,6 @@ use crate::net::{Session, child, timed_out};
 
 /// The name under which Docker files its own registry.
 const HUB: &str = "https://index.docker.io/v1/";
-
-/// How long a login is used before it is looked up again; those of cloud registries expire.
-const FRESH: Duration = Duration::from_secs(300);
-
-/// Each registry's login, and when it was looked up.
-pub(super) type Logins = Memo<String, (Instant, Result<Option<DockerLogin>>)>;
 
 #[derive(Clone)]
 pub(super) enum DockerLogin {
@@ -58,59 +50,44 @@ struct HelperReply {
     secret: String,
 }
 
-impl Session {
-    /// `registry` is a host, with its port unless that is the default.
-    pub(super) async fn docker_login(&self, registry: &str) -> Result<Option<DockerLogin>> {
-        let ask = async {
-            let login = self.look_up(registry).await;
-            (Instant::now(), login)
-        };
-        self.network
-            .keyring
-            .docker_logins
-            .renew(registry.into(), |(at, _)| at.elapsed() < FRESH, ask)
-            .await
-            .1
+/// `registry` is a host, with its port unless that is the default.
+pub(super) async fn look_up(session: &Session, registry: &str) -> Result<Option<DockerLogin>> {
+    let config = ConfigFile::load()?;
+    let helper =
+        entry(config.cred_helpers, registry).or(config.creds_store).filter(|name| !name.is_empty());
+    let server = if is_hub(registry) { HUB } else { registry };
+    if let Some(helper) = helper
+        && let Some(login) = ask_helper(session, &helper, server).await?
+    {
+        return Ok(Some(login));
     }
+    entry(config.auths, registry).map_or(Ok(None), |stored| stored.login(registry))
+}
 
-    async fn look_up(&self, registry: &str) -> Result<Option<DockerLogin>> {
-        let config = ConfigFile::load()?;
-        let helper = entry(config.cred_helpers, registry)
-            .or(config.creds_store)
-            .filter(|name| !name.is_empty());
-        if let Some(helper) = helper
-            && let Some(login) =
-                self.ask_helper(&helper, if is_hub(registry) { HUB } else { registry }).await?
-        {
-            return Ok(Some(login));
-        }
-        entry(config.auths, registry).map_or(Ok(None), |stored| stored.login(registry))
-    }
-
-    async fn ask_helper(&self, helper: &str, server: &str) -> Result<Option<DockerLogin>> {
-        let (program, limit) =
-            (format!("docker-credential-{helper}"), self.network.settings().stall_timeout);
-        let problem = match child::ask(Command::new(&program).arg("get"), server, limit).await {
-            Ok(answer) if answer.success => match serde_json::from_str(&answer.stdout) {
-                Ok(HelperReply { username, secret }) if username == "<token>" => {
-                    return Ok(Some(DockerLogin::IdentityToken(secret.into())));
-                }
-                Ok(HelperReply { username, secret }) => return Ok(password(&username, &secret)),
-                Err(_) => "its answer is not a login".into(),
-            },
-            Ok(answer) if answer.stdout.contains("credentials not found") => return Ok(None),
-            Ok(answer) => format!("it failed. {}", answer.stderr),
-            Err(error) if error.kind() == io::ErrorKind::TimedOut => {
-                return Err(timed_out(program, limit, "stall-timeout"));
+async fn ask_helper(session: &Session, helper: &str, server: &str) -> Result<Option<DockerLogin>> {
+    let (program, limit) =
+        (format!("docker-credential-{helper}"), session.network.settings().stall_timeout);
+    let problem = match child::ask(Command::new(&program).arg("get"), server, limit).await {
+        Ok(answer) if answer.success => match serde_json::from_str(&answer.stdout) {
+            Ok(HelperReply { username, secret }) if username == "<token>" => {
+                return Ok(Some(DockerLogin::IdentityToken(secret.into())));
             }
-            Err(error) => error.to_string(),
-        };
-        // A public repository needs no login, so a broken helper should not stand in its way.
-        self.network
-            .events
-            .warn(format!("{program} gave no login for {server}: {}", problem.trim_end()));
-        Ok(None)
-    }
+            Ok(HelperReply { username, secret }) => return Ok(password(&username, &secret)),
+            Err(_) => "its answer is not a login".into(),
+        },
+        Ok(answer) if answer.stdout.contains("credentials not found") => return Ok(None),
+        Ok(answer) => format!("it failed. {}", answer.stderr),
+        Err(error) if error.kind() == io::ErrorKind::TimedOut => {
+            return Err(timed_out(program, limit, "stall-timeout"));
+        }
+        Err(error) => error.to_string(),
+    };
+    // A public repository needs no login, so a broken helper should not stand in its way.
+    session
+        .network
+        .events
+        .warn(format!("{program} gave no login for {server}: {}", problem.trim_end()));
+    Ok(None)
 }
 
 impl ConfigFile {

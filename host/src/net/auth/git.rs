@@ -3,33 +3,32 @@
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
 
+use async_trait::async_trait;
 use http::header::WWW_AUTHENTICATE;
-use http::{HeaderMap, HeaderName, HeaderValue};
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::process::Command;
 use url::Url;
 
 use super::memo::Memo;
-use super::{Login, secret_value};
+use super::{Login, Offer, Outgoing, Provider, Refusal, address, secret_value};
 use crate::error::{ErrorKind, Result};
 use crate::net::child::{self, Answer};
-use crate::net::http::Outgoing;
 use crate::net::session::Reach;
-use crate::net::{CredentialKind, Session, timed_out};
+use crate::net::{CredentialKind, timed_out};
 use crate::source::Origin;
 
-/// How long a helper's answer stands even if it is refused. After that it may have expired.
-const FRESH: Duration = Duration::from_secs(300);
+pub(super) struct ExtraHeaders;
 
-/// What git said to each question, and when.
-pub(super) type Logins = Memo<Question, (Instant, Result<Option<Arc<Filled>>>)>;
+/// What git said to each question.
+#[derive(Default)]
+pub(super) struct Helpers(Memo<Question, Result<Option<Arc<Filled>>>>);
 
 /// All that can change git's answer.
 #[derive(PartialEq, Eq, Hash)]
-pub(super) struct Question {
+struct Question {
     origin: Origin,
     user: Option<blake3::Hash>,
     /// Only under `credential.useHttpPath`.
@@ -38,188 +37,168 @@ pub(super) struct Question {
     sections: Vec<String>,
 }
 
-pub(super) struct Filled {
+struct Filled {
     authorization: HeaderValue,
     /// Git's whole answer, which it wants back to store or erase.
     description: SecretString,
     settled: AtomicBool,
 }
 
-impl Session {
+#[async_trait]
+impl Provider for ExtraHeaders {
     /// A header that names no URL stays on the origin that the user named.
-    pub(super) fn extra_headers(&self, request: &Outgoing) -> Result<HeaderMap> {
+    async fn headers(&self, request: &Outgoing) -> Result<HeaderMap> {
         let mut headers = HeaderMap::new();
-        for setting in
-            self.network.git_config()?.all_for_url("http.extraheader", &self.git_url(request))
-        {
+        if !request.may_spend(CredentialKind::Git) {
+            return Ok(headers);
+        }
+        let is_named = request.reach == Reach::Own && !request.session.source.is_foreign();
+        let config = request.session.network.git_config()?;
+        for setting in config.all_for_url("http.extraheader", &request.git_url()) {
             if setting.value.is_empty() {
                 headers.clear();
-            } else if setting.scope.is_some()
-                || request.reach == Reach::Own && !self.source.is_foreign()
-            {
-                let header = setting.value.split_once(':');
-                let header = header.and_then(|(name, value)| {
-                    Some((name.trim().parse::<HeaderName>().ok()?, value))
-                });
-                let (name, value) = header.ok_or_else(|| {
+            } else if setting.scope.is_some() || is_named {
+                let (name, value) = header(&setting.value).ok_or_else(|| {
                     ErrorKind::Invalid
                         .error("git's http.extraHeader is not a header")
                         .with_help("write it as `Name: value`")
                 })?;
-                headers.append(name, secret_value(value.trim(), "git's http.extraHeader")?);
+                headers.append(name, secret_value(value, "git's http.extraHeader")?);
             }
         }
         Ok(headers)
     }
+}
 
+fn header(line: &str) -> Option<(HeaderName, &str)> {
+    let (name, value) = line.split_once(':')?;
+    Some((name.trim().parse().ok()?, value.trim()))
+}
+
+#[async_trait]
+impl Provider for Helpers {
+    /// The login that git gave after an earlier 401.
+    async fn offer(&self, request: &Outgoing) -> Offer {
+        Ok(self.filled(request).await?.map(|filled| filled.authorization.clone()))
+    }
+
+    async fn answer(&self, request: &Outgoing, refusal: Refusal<'_>) -> Offer {
+        let Some(question) = question(request)? else { return Ok(None) };
+        let filled = self.0.recent(question, fill(request, refusal.challenge)).await;
+        Ok(filled?.map(|filled| filled.authorization.clone()))
+    }
+
+    /// Only the first verdict counts, so one repository that refuses a working login does not get
+    /// it erased.
+    async fn settle(&self, request: &Outgoing, sent: &HeaderValue, status: StatusCode) {
+        let verdict = match status.as_u16() {
+            200..300 => "approve",
+            401 => "reject",
+            _ => return,
+        };
+        if let Ok(Some(filled)) = self.filled(request).await
+            && filled.authorization == sent
+            && !filled.settled.swap(true, Ordering::Relaxed)
+        {
+            // As in git, a helper that cannot store a login does not fail the fetch.
+            let _ = git_credential(request, verdict, filled.description.expose_secret()).await;
+        }
+    }
+}
+
+impl Helpers {
+    async fn filled(&self, request: &Outgoing) -> Result<Option<Arc<Filled>>> {
+        let Some(question) = question(request)? else { return Ok(None) };
+        Ok(self.0.get(&question).await.and_then(|filled| filled.ok()?))
+    }
+}
+
+impl Outgoing {
     /// The request's URL with the user that was typed, which git matches its settings against.
-    pub(in crate::net) fn git_url(&self, request: &Outgoing) -> Url {
-        let mut url = request.url.clone();
-        if let Some(login) = self.typed_login(request) {
+    pub(in crate::net) fn git_url(&self) -> Url {
+        let mut url = self.url.clone();
+        if let Some(login) = address::typed(self) {
             let user = utf8_percent_encode(login.user.expose_secret(), NON_ALPHANUMERIC);
             // This fails only for a URL with no host.
             let _ = url.set_username(&user.to_string());
         }
         url
     }
+}
 
-    /// The login that git gave after an earlier 401.
-    pub(super) async fn known_git_login(&self, request: &Outgoing) -> Result<Option<HeaderValue>> {
-        Ok(self.filled(request).await?.map(|filled| filled.authorization.clone()))
+/// `None` if git is not to be asked about this request.
+fn question(request: &Outgoing) -> Result<Option<Question>> {
+    if !request.may_spend(CredentialKind::Git) || address::has_password(request) {
+        return Ok(None);
     }
+    let (config, url) = (request.session.network.git_config()?, repository(request));
+    let by_path = config.for_url("credential.usehttppath", &url).is_some_and(|it| it.is_true());
+    Ok(Some(Question {
+        origin: request.origin.clone(),
+        user: address::typed(request)
+            .map(|login| blake3::hash(login.user.expose_secret().as_bytes())),
+        path: by_path.then(|| url.path().to_owned()),
+        sections: config.scopes("credential", &url),
+    }))
+}
 
-    pub(super) async fn ask_git(
-        &self,
-        request: &Outgoing,
-        challenge: &HeaderMap,
-    ) -> Result<Option<HeaderValue>> {
-        let Some(question) = self.question(request)? else { return Ok(None) };
-        let ask = async {
-            let filled = self.fill(request, challenge).await;
-            (Instant::now(), filled)
-        };
-        let (_, filled) =
-            self.network.keyring.git.renew(question, |(at, _)| at.elapsed() < FRESH, ask).await;
-        Ok(filled?.map(|filled| filled.authorization.clone()))
+/// Git files a login under the repository's URL, not under that of each request to it.
+fn repository(request: &Outgoing) -> Url {
+    let (mut url, path) = (request.git_url(), request.url.path());
+    let end = ["/info/", "/git-upload-pack"].iter().find_map(|endpoint| path.rfind(endpoint));
+    url.set_query(None);
+    url.set_path(match request.reach {
+        Reach::Own => request.session.source.url().path(),
+        _ => &path[..end.unwrap_or(path.len())],
+    });
+    url
+}
+
+async fn fill(request: &Outgoing, challenge: &HeaderMap) -> Result<Option<Arc<Filled>>> {
+    let (network, origin) = (&request.session.network, &request.origin);
+    // Neither a URL nor a header can hold a line break, so neither can add a line of its own.
+    let mut input = format!("capability[]=authtype\nurl={}\n", repository(request));
+    for header in challenge.get_all(WWW_AUTHENTICATE).iter().filter_map(|it| it.to_str().ok()) {
+        input += &format!("wwwauth[]={header}\n");
     }
-
-    /// Has git `approve` or `reject` its login, if that is what was `sent`. Only the first verdict
-    /// counts, so one repository that refuses a working login does not get it erased.
-    pub(super) async fn tell_git(
-        &self,
-        request: &Outgoing,
-        sent: &HeaderValue,
-        verdict: &str,
-    ) -> Result<()> {
-        if let Some(filled) = self.filled(request).await?
-            && filled.authorization == sent
-            && !filled.settled.swap(true, Ordering::Relaxed)
-        {
-            // As in git, a helper that cannot store a login does not fail the fetch.
-            let _ = self.git_credential(verdict, filled.description.expose_secret()).await;
+    let answer = match git_credential(request, "fill", &input).await {
+        Ok(Answer { success: true, stdout, .. }) => stdout,
+        Err(error) if error.kind() == io::ErrorKind::TimedOut => {
+            let what = format_args!("git's credential helper to give a login for {origin}");
+            return Err(timed_out(what, network.settings().stall_timeout, "stall-timeout"));
         }
-        Ok(())
-    }
-
-    async fn filled(&self, request: &Outgoing) -> Result<Option<Arc<Filled>>> {
-        let Some(question) = self.question(request)? else { return Ok(None) };
-        Ok(self.network.keyring.git.get(&question).await.and_then(|(_, filled)| filled.ok()?))
-    }
-
-    /// `None` if git is not to be asked about this request.
-    fn question(&self, request: &Outgoing) -> Result<Option<Question>> {
-        if !self.may_spend(CredentialKind::Git, request) || self.has_password(request) {
+        Ok(Answer { stderr, .. }) => {
+            // That git could not prompt is no news. What a helper said before that is.
+            let complaint = stderr.split("fatal: could not read").next().unwrap_or_default().trim();
+            if !complaint.is_empty() {
+                network.events.warn(format!("git gave no login for {origin}: {complaint}"));
+            }
             return Ok(None);
         }
-        let (config, url) = (self.network.git_config()?, self.repository(request));
-        let by_path =
-            config.for_url("credential.usehttppath", &url).is_some_and(|setting| setting.is_true());
-        Ok(Some(Question {
-            origin: request.origin.clone(),
-            user: self
-                .typed_login(request)
-                .map(|login| blake3::hash(login.user.expose_secret().as_bytes())),
-            path: by_path.then(|| url.path().to_owned()),
-            sections: config.scopes("credential", &url),
-        }))
-    }
-
-    /// Git files a login under the repository's URL, not under that of each request to it.
-    fn repository(&self, request: &Outgoing) -> Url {
-        let path = request.url.path();
-        let end = ["/info/", "/git-upload-pack"].iter().find_map(|endpoint| path.rfind(endpoint));
-        let mut url = self.git_url(request);
-        url.set_query(None);
-        url.set_path(if request.reach == Reach::Own {
-            self.source.url().path()
-        } else {
-            &path[..end.unwrap_or(path.len())]
-        });
-        url
-    }
-
-    async fn fill(&self, request: &Outgoing, challenge: &HeaderMap) -> Result<Option<Arc<Filled>>> {
-        let url = self.repository(request);
-        // Neither a URL nor a header can hold a line break, so neither can add a line of its own.
-        let mut input = format!("capability[]=authtype\nurl={url}\n");
-        for header in
-            challenge.get_all(WWW_AUTHENTICATE).iter().filter_map(|header| header.to_str().ok())
-        {
-            input += &format!("wwwauth[]={header}\n");
+        Err(error) => {
+            tracing::debug!("cannot run git to ask for a login: {error}");
+            return Ok(None);
         }
-        let description = match self.git_credential("fill", &input).await {
-            Ok(Answer { success: true, stdout, .. }) => stdout,
-            Err(error) if error.kind() == io::ErrorKind::TimedOut => {
-                let what =
-                    format_args!("git's credential helper to give a login for {}", request.origin);
-                return Err(timed_out(
-                    what,
-                    self.network.settings().stall_timeout,
-                    "stall-timeout",
-                ));
-            }
-            Ok(Answer { stderr, .. }) => {
-                // That git could not prompt is no news. What a helper said before that is.
-                let complaint =
-                    stderr.split("fatal: could not read").next().unwrap_or_default().trim();
-                if !complaint.is_empty() {
-                    self.network
-                        .events
-                        .warn(format!("git gave no login for {}: {complaint}", request.origin));
-                }
-                return Ok(None);
-            }
-            Err(error) => {
-                tracing::debug!("cannot run git to ask for a login: {error}");
-                return Ok(None);
-            }
-        };
-        let field =
-            |name| description.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('='));
-        let authorization =
-            match (field("authtype"), field("credential"), field("username"), field("password")) {
-                (Some(scheme), Some(token), ..) => {
-                    secret_value(&format!("{scheme} {token}"), "the credential helper's token")?
-                }
-                (.., Some(user), Some(password)) => {
-                    Login { user: user.into(), password: password.into() }.basic()
-                }
-                _ => return Ok(None),
-            };
-        Ok(Some(Arc::new(Filled {
-            authorization,
-            description: description.into(),
-            settled: false.into(),
-        })))
-    }
-
-    async fn git_credential(&self, action: &str, input: &str) -> io::Result<Answer> {
-        let mut git = Command::new("git");
-        // Like `git clone`, take no helper from whichever repository the working directory is in.
-        git.args(["credential", action]).env("GIT_DIR", "/dev/null");
-        if !child::is_attended() {
-            git.env("GIT_TERMINAL_PROMPT", "0").env("GCM_INTERACTIVE", "never");
+    };
+    let field = |name| answer.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('='));
+    let authorization = match ["authtype", "credential", "username", "password"].map(field) {
+        [Some(scheme), Some(token), ..] => {
+            secret_value(&format!("{scheme} {token}"), "the credential helper's token")?
         }
-        child::ask(&mut git, input, self.network.settings().stall_timeout).await
+        [.., Some(user), Some(password)] => {
+            Login { user: user.into(), password: password.into() }.basic()
+        }
+        _ => return Ok(None),
+    };
+    Ok(Some(Arc::new(Filled { authorization, description: answer.into(), settled: false.into() })))
+}
+
+async fn git_credential(request: &Outgoing, action: &str, input: &str) -> io::Result<Answer> {
+    let mut git = Command::new("git");
+    // Like `git clone`, take no helper from whichever repository the working directory is in.
+    git.args(["credential", action]).env("GIT_DIR", "/dev/null");
+    if !child::is_attended() {
+        git.env("GIT_TERMINAL_PROMPT", "0").env("GCM_INTERACTIVE", "never");
     }
+    child::ask(&mut git, input, request.session.network.settings().stall_timeout).await
 }

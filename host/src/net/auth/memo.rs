@@ -3,10 +3,15 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use crate::net::lock;
 
-type Cell<V> = Arc<tokio::sync::Mutex<Option<V>>>;
+/// How long a helper's login is used before it is asked again, since it may have expired.
+const FRESH: Duration = Duration::from_secs(300);
+
+/// An answer, and when it was given.
+type Cell<V> = Arc<tokio::sync::Mutex<Option<(V, Instant)>>>;
 
 pub(super) struct Memo<K, V>(Mutex<HashMap<K, Cell<V>>>);
 
@@ -20,21 +25,26 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
     /// The answer, waiting for it if someone is getting it.
     pub(super) async fn get(&self, key: &K) -> Option<V> {
         let cell = lock(&self.0).get(key)?.clone();
-        cell.lock().await.clone()
+        Some(cell.lock().await.as_ref()?.0.clone())
     }
 
-    /// The answer if there is one that `is_good`, or else a new one from `ask`.
+    /// The answer if it is recent, or else a new one from `ask`.
+    pub(super) async fn recent(&self, key: K, ask: impl Future<Output = V>) -> V {
+        self.renew(key, |_, age| age < FRESH, ask).await
+    }
+
+    /// The answer if there is one that `is_good` at its age, or else a new one from `ask`.
     pub(super) async fn renew(
         &self,
         key: K,
-        is_good: impl Fn(&V) -> bool,
+        is_good: impl Fn(&V, Duration) -> bool,
         ask: impl Future<Output = V>,
     ) -> V {
         let cell = lock(&self.0).entry(key).or_default().clone();
         let mut answer = cell.lock().await;
-        match answer.take().filter(is_good) {
-            Some(known) => answer.insert(known).clone(),
-            None => answer.insert(ask.await).clone(),
+        match answer.take().filter(|(known, at)| is_good(known, at.elapsed())) {
+            Some(known) => answer.insert(known).0.clone(),
+            None => answer.insert((ask.await, Instant::now())).0.clone(),
         }
     }
 }

@@ -1,6 +1,8 @@
-//! Choosing the credentials for each request.
+//! Logging in. Each way to do so is a [`Provider`], and [`Providers::default`] lists them in order.
 
+mod address;
 mod challenge;
+mod configured;
 mod docker;
 mod docker_login;
 mod git;
@@ -8,27 +10,108 @@ mod memo;
 mod netrc;
 mod terraform;
 
-use std::sync::OnceLock;
+use std::sync::Arc;
 
+use async_trait::async_trait;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderValue, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 
-use self::netrc::{Match, Netrc};
+use super::CredentialKind;
 use super::http::Outgoing;
 use super::session::Reach;
-use super::{CredentialKind, Session};
 use crate::error::{ErrorKind, Result};
 
-/// The credentials that have been read or earned so far.
-#[derive(Default)]
-pub(super) struct Keyring {
-    netrc: OnceLock<Netrc>,
-    git: git::Logins,
-    docker: docker::Tokens,
-    docker_logins: docker_login::Logins,
+/// A value for the `Authorization` header, if a provider has one.
+type Offer = Result<Option<HeaderValue>>;
+
+/// One way of logging in. It keeps what it has read or earned for all fetches.
+#[async_trait]
+trait Provider: Send + Sync {
+    /// Headers to send whoever else logs in. Of those with one name, the first provider's count.
+    async fn headers(&self, _: &Outgoing) -> Result<HeaderMap> {
+        Ok(HeaderMap::new())
+    }
+
+    /// The login to send unasked. It is called only if no earlier provider has one.
+    async fn offer(&self, _: &Outgoing) -> Offer {
+        Ok(None)
+    }
+
+    /// A login to try after a 401.
+    async fn answer(&self, _: &Outgoing, _: Refusal<'_>) -> Offer {
+        Ok(None)
+    }
+
+    /// Hears what the server made of a login, which may be another provider's.
+    async fn settle(&self, _: &Outgoing, _sent: &HeaderValue, _: StatusCode) {}
+}
+
+pub(super) struct Providers(Vec<Arc<dyn Provider>>);
+
+impl Default for Providers {
+    fn default() -> Self {
+        let netrc = Arc::new(netrc::NetrcFile::default());
+        Self(vec![
+            Arc::new(docker::Registries::new(netrc.clone())),
+            Arc::new(address::WithPassword),
+            Arc::new(configured::Origins),
+            Arc::new(git::ExtraHeaders),
+            Arc::new(terraform::Tokens),
+            netrc,
+            Arc::new(git::Helpers::default()),
+            Arc::new(address::UserAlone),
+        ])
+    }
+}
+
+/// A 401: its headers, and the login that it turned down.
+#[derive(Clone, Copy)]
+pub(super) struct Refusal<'a> {
+    pub(super) challenge: &'a HeaderMap,
+    pub(super) refused: Option<&'a HeaderValue>,
+}
+
+impl Outgoing {
+    /// The headers to add before the server has asked for any.
+    pub(super) async fn credentials(&self) -> Result<HeaderMap> {
+        let mut headers = HeaderMap::new();
+        for provider in &self.session.network.logins.0 {
+            let earlier = std::mem::replace(&mut headers, provider.headers(self).await?);
+            headers.extend(earlier);
+            if self.headers.contains_key(AUTHORIZATION) {
+                headers.remove(AUTHORIZATION);
+            } else if !headers.contains_key(AUTHORIZATION) {
+                headers.extend(provider.offer(self).await?.map(|login| (AUTHORIZATION, login)));
+            }
+        }
+        Ok(headers)
+    }
+
+    /// The first provider's answer to a 401, unless that is the login that was refused.
+    pub(super) async fn answer(&self, refusal: Refusal<'_>) -> Offer {
+        let has_own = self.headers.contains_key(AUTHORIZATION);
+        for provider in self.session.network.logins.0.iter().filter(|_| !has_own) {
+            if let Some(answer) = provider.answer(self, refusal).await? {
+                return Ok(Some(answer).filter(|answer| Some(answer) != refusal.refused));
+            }
+        }
+        Ok(None)
+    }
+
+    pub(super) async fn settle(&self, sent: &HeaderValue, status: StatusCode) {
+        for provider in &self.session.network.logins.0 {
+            provider.settle(self, sent, status).await;
+        }
+    }
+
+    /// Whether stored credentials of this kind may go with the request.
+    fn may_spend(&self, kind: CredentialKind) -> bool {
+        let is_exposed = self.origin.scheme == "http" && self.session.source.expects_encryption();
+        self.session.grant.spends(kind) && self.reach != Reach::Redirect && !is_exposed
+    }
 }
 
 #[derive(Clone)]
@@ -39,160 +122,9 @@ struct Login {
 
 impl Login {
     fn basic(&self) -> HeaderValue {
-        let pair = BASE64_STANDARD.encode(format!(
-            "{}:{}",
-            self.user.expose_secret(),
-            self.password.expose_secret()
-        ));
-        secret_value(&format!("Basic {pair}"), "a login").expect("base64 is valid in a header")
-    }
-}
-
-impl Session {
-    /// The headers to add to `request` before its server has asked for any.
-    pub(super) async fn credentials(&self, request: &Outgoing) -> Result<HeaderMap> {
-        let mut headers = HeaderMap::new();
-        if self.may_spend(CredentialKind::Git, request) {
-            headers.extend(self.extra_headers(request)?);
-        }
-        if self.may_spend(CredentialKind::Netrc, request) {
-            headers.extend(self.configured_headers(request)?);
-        }
-        if request.headers.contains_key(AUTHORIZATION) {
-            headers.remove(AUTHORIZATION);
-        } else if let Some(authorization) =
-            self.authorization(request, headers.get(AUTHORIZATION)).await?
-        {
-            headers.insert(AUTHORIZATION, authorization);
-        }
-        Ok(headers)
-    }
-
-    /// The first that there is, in the order that docs/network.md gives.
-    async fn authorization(
-        &self,
-        request: &Outgoing,
-        configured: Option<&HeaderValue>,
-    ) -> Result<Option<HeaderValue>> {
-        let address_login = || self.address_login(request).map(|login| login.basic());
-        let with_password = || address_login().filter(|_| self.has_password(request));
-        if let Some(found) =
-            self.docker_token(request).await.or_else(with_password).or_else(|| configured.cloned())
-        {
-            return Ok(Some(found));
-        }
-        if let Some(token) = self.terraform_token(request) {
-            return bearer(&token, "the TF_TOKEN_ variable").map(Some);
-        }
-        if let Some(login) = self.netrc_login(request, Match::Default) {
-            return Ok(Some(login.basic()));
-        }
-        Ok(self.known_git_login(request).await?.or_else(address_login))
-    }
-
-    /// An `Authorization` header to try after a 401, other than the one that was `refused`.
-    pub(super) async fn answer(
-        &self,
-        request: &Outgoing,
-        challenge: &HeaderMap,
-        refused: Option<&HeaderValue>,
-    ) -> Result<Option<HeaderValue>> {
-        if request.headers.contains_key(AUTHORIZATION) {
-            return Ok(None);
-        }
-        let answer = match self.answer_registry(request, challenge, refused).await? {
-            Some(answer) => Some(answer),
-            None => self.ask_git(request, challenge).await?,
-        };
-        Ok(answer.filter(|answer| Some(answer) != refused))
-    }
-
-    /// Tells whoever supplied the header that was `sent` what the server made of it.
-    pub(super) async fn settle(
-        &self,
-        request: &Outgoing,
-        sent: Option<&HeaderValue>,
-        status: StatusCode,
-    ) -> Result<()> {
-        match sent {
-            Some(sent) if status.is_success() => self.tell_git(request, sent, "approve").await,
-            Some(sent) if status == StatusCode::UNAUTHORIZED => {
-                self.tell_git(request, sent, "reject").await
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn may_spend(&self, kind: CredentialKind, request: &Outgoing) -> bool {
-        let is_exposed = request.origin.scheme == "http" && self.source.expects_encryption();
-        self.grant.spends(kind) && request.reach != Reach::Redirect && !is_exposed
-    }
-
-    fn typed_login<'a>(&'a self, request: &'a Outgoing) -> Option<&'a crate::source::Login> {
-        let own = self.source.login().filter(|_| self.grant.trusted && request.reach == Reach::Own);
-        request.login.as_ref().or(own)
-    }
-
-    fn has_password(&self, request: &Outgoing) -> bool {
-        self.typed_login(request).is_some_and(|login| login.password.is_some())
-    }
-
-    /// A user name alone is tried with an empty password, since it is often a token.
-    fn address_login(&self, request: &Outgoing) -> Option<Login> {
-        let login = self.typed_login(request)?;
-        Some(Login {
-            user: login.user.clone(),
-            password: login.password.clone().unwrap_or_default(),
-        })
-    }
-
-    fn configured_headers(&self, request: &Outgoing) -> Result<HeaderMap> {
-        let mut headers = HeaderMap::new();
-        let Some(configured) = self.network.config.credentials(&request.url) else {
-            return Ok(headers);
-        };
-        for (header, value) in &configured.headers {
-            let what = format!("the header {} for {}", header.name(), request.origin);
-            headers.insert(header.name(), secret_value(value.read()?.expose_secret(), &what)?);
-        }
-        if let Some(token) = &configured.token {
-            headers.insert(
-                AUTHORIZATION,
-                bearer(&token.read()?, &format!("the token for {}", request.origin))?,
-            );
-        }
-        Ok(headers)
-    }
-
-    fn terraform_token(&self, request: &Outgoing) -> Option<SecretString> {
-        if !self.may_spend(CredentialKind::Terraform, request) || request.origin.scheme != "https" {
-            return None;
-        }
-        // A shell cannot name a variable with a port, so the source's own registry does without.
-        terraform::token(request.url.authority()).or_else(|| {
-            terraform::token(&request.origin.host).filter(|_| request.reach == Reach::Own)
-        })
-    }
-
-    /// `at_home` is the loosest entry that serves the source's own origin.
-    fn netrc_login(&self, request: &Outgoing, at_home: Match) -> Option<Login> {
-        if !self.may_spend(CredentialKind::Netrc, request) {
-            return None;
-        }
-        let on_own_host = self.source.origin().is_some_and(|own| own.host == request.origin.host);
-        let loosest = match request.reach {
-            Reach::Own if self.source.is_foreign() => Match::Host,
-            Reach::Own => at_home,
-            // The entry for the source's host must not follow it to whatever is on another port.
-            _ if on_own_host && request.url.port().is_some() => Match::HostAndPort,
-            _ => Match::Host,
-        };
-        let user = self.typed_login(request).map(|login| login.user.expose_secret());
-        self.network.keyring.netrc.get_or_init(|| Netrc::load(&self.network.events)).login(
-            &request.url,
-            user,
-            loosest,
-        )
+        let pair = format!("{}:{}", self.user.expose_secret(), self.password.expose_secret());
+        let header = format!("Basic {}", BASE64_STANDARD.encode(pair));
+        secret_value(&header, "a login").expect("base64 is valid in a header")
     }
 }
 

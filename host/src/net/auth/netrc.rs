@@ -1,17 +1,25 @@
 //! `.netrc`, read as leniently as the programs that share it require.
 
 use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::{env, fs};
 
+use async_trait::async_trait;
+use secrecy::ExposeSecret;
 use url::Url;
 
-use super::Login;
+use super::{Login, Offer, Outgoing, Provider, address};
 use crate::config::is_absent;
 use crate::dirs;
 use crate::event::Events;
+use crate::net::CredentialKind;
+use crate::net::session::Reach;
 
 #[derive(Default)]
-pub(super) struct Netrc(Vec<Entry>);
+pub(super) struct NetrcFile(OnceLock<Netrc>);
+
+#[derive(Default)]
+struct Netrc(Vec<Entry>);
 
 #[derive(Default)]
 struct Entry {
@@ -29,8 +37,33 @@ pub(super) enum Match {
     Default,
 }
 
+#[async_trait]
+impl Provider for NetrcFile {
+    async fn offer(&self, request: &Outgoing) -> Offer {
+        Ok(self.login(request, Match::Default).map(|login| login.basic()))
+    }
+}
+
+impl NetrcFile {
+    /// `at_home` is the loosest entry that serves the source's own origin.
+    pub(super) fn login(&self, request: &Outgoing, at_home: Match) -> Option<Login> {
+        let session = request.may_spend(CredentialKind::Netrc).then_some(&request.session)?;
+        let on_own_host = session.source.origin().is_some_and(|it| it.host == request.origin.host);
+        let loosest = match request.reach {
+            Reach::Own if session.source.is_foreign() => Match::Host,
+            Reach::Own => at_home,
+            // The entry for the source's host must not follow it to whatever is on another port.
+            _ if on_own_host && request.url.port().is_some() => Match::HostAndPort,
+            _ => Match::Host,
+        };
+        let user = address::typed(request).map(|login| login.user.expose_secret());
+        let netrc = self.0.get_or_init(|| Netrc::load(&session.network.events));
+        netrc.login(&request.url, user, loosest)
+    }
+}
+
 impl Netrc {
-    pub(super) fn load(events: &Events) -> Self {
+    fn load(events: &Events) -> Self {
         let named = env::var_os("NETRC").filter(|path| !path.is_empty()).map(PathBuf::from);
         let Some(path) = named.clone().or_else(|| Some(dirs::home()?.join(".netrc"))) else {
             return Self::default();
@@ -67,7 +100,7 @@ impl Netrc {
     }
 
     /// The first of the closest entries for `url`, and for `user` if one is given.
-    pub(super) fn login(&self, url: &Url, user: Option<&str>, loosest: Match) -> Option<Login> {
+    fn login(&self, url: &Url, user: Option<&str>, loosest: Match) -> Option<Login> {
         let host = url.host_str()?;
         let with_port = format!("{host}:{}", url.port_or_known_default()?);
         let matches = self.0.iter().filter_map(|entry| {
@@ -141,8 +174,6 @@ impl Words<'_> {
 
 #[cfg(test)]
 mod tests {
-    use secrecy::ExposeSecret;
-
     use super::*;
 
     #[test]

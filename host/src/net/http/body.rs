@@ -18,13 +18,12 @@ use super::retry::back_off;
 use super::{Body, Outgoing, Tries, failure};
 use crate::error::{Error, ErrorKind, Result};
 use crate::net::slots::Slot;
-use crate::net::{Session, timed_out};
+use crate::net::timed_out;
 
 /// Bounds the requests to a server that hangs up after every few bytes.
 const MAX_RESUMES: u32 = 100;
 
 struct Download {
-    session: Session,
     request: Outgoing,
     response: Response,
     /// `None` if it cannot be resumed.
@@ -39,7 +38,6 @@ struct Download {
 }
 
 pub(super) fn deliver(
-    session: Session,
     request: Outgoing,
     mut response: Response,
     slot: Slot,
@@ -50,7 +48,6 @@ pub(super) fn deliver(
         validator: validator(&headers).filter(|_| is_whole_file),
         encoding: headers.get(CONTENT_ENCODING).cloned(),
         length: response.content_length().filter(|_| is_whole_file),
-        session,
         request,
         response,
         received: 0,
@@ -78,7 +75,7 @@ impl Download {
     }
 
     async fn read(&mut self) -> Result<Option<Bytes>> {
-        let limit = self.session.network.settings().stall_timeout;
+        let limit = self.request.session.network.settings().stall_timeout;
         let chunk = timeout(limit, self.response.chunk())
             .await
             .map_err(|_| {
@@ -112,7 +109,7 @@ impl Download {
 
     /// Whether `response` now holds the rest.
     async fn resume(&mut self) -> Result<bool> {
-        let retries = self.session.network.settings().retries;
+        let retries = self.request.session.network.settings().retries;
         let Some((_, validator)) = &self.validator else { return Ok(false) };
         if self.fruitless >= retries || self.resumes >= MAX_RESUMES {
             return Ok(false);
@@ -130,7 +127,7 @@ impl Download {
             RANGE,
             format!("bytes={}-", self.received).try_into().expect("digits are valid"),
         );
-        let response = match self.session.exchange(&self.request, &mut Tries::Several).await {
+        let response = match self.request.exchange(&mut Tries::Several).await {
             Ok(response) => response,
             Err(error) if error.kind() == ErrorKind::Unavailable => return Ok(false),
             Err(error) => return Err(error),

@@ -14,7 +14,7 @@ use super::{Outgoing, proxy};
 use crate::error::{ErrorKind, Result};
 use crate::net::git_config::GitConfig;
 use crate::net::session::Reach;
-use crate::net::{CredentialKind, Session, Shared, lock, resolve};
+use crate::net::{CredentialKind, Shared, lock, resolve};
 use crate::policy::Policy;
 use crate::source::Origin;
 
@@ -44,30 +44,22 @@ impl Channel {
     }
 }
 
-impl Session {
-    pub(super) fn channel(&self, request: &Outgoing) -> Result<Channel> {
-        let git = self
-            .grant
-            .spends(CredentialKind::Git)
-            .then(|| self.network.git_config())
-            .transpose()?;
-        let git_url = self.git_url(request);
+impl Outgoing {
+    pub(super) fn channel(&self) -> Result<Channel> {
+        let Self { session, url, origin, .. } = self;
+        let (network, git_url) = (&session.network, self.git_url());
+        let uses_git = session.grant.spends(CredentialKind::Git);
+        let git = uses_git.then(|| network.git_config()).transpose()?;
         let git_proxy = git.and_then(|git| git.for_url("http.proxy", &git_url));
-        let proxy = proxy::choose(
-            &request.url,
-            git_proxy.map(|setting| &*setting.value),
-            self.network.settings(),
-        )?;
-        if !proxy.iter().chain([&request.url]).any(|url| url.scheme() == "https") {
+        let proxy = proxy::choose(url, git_proxy.map(|it| &*it.value), network.settings())?;
+        if !proxy.iter().chain([url]).any(|url| url.scheme() == "https") {
             return Ok(Channel { proxy, tls: None });
         }
-        let mut tls = git.map(|git| git_tls(git, &git_url, request.reach)).unwrap_or_default();
-        tls.authorities.extend(self.network.settings().ca_files.iter().cloned());
+        let mut tls = git.map(|git| git_tls(git, &git_url, self.reach)).unwrap_or_default();
+        tls.authorities.extend(network.settings().ca_files.iter().cloned());
         if tls.unverified {
-            let origin = &request.origin;
-            self.network.events.warn(format!(
-                "git's http.sslVerify is off, so anyone could be posing as {origin}"
-            ));
+            let risk = format!("anyone could be posing as {origin}");
+            network.events.warn(format!("git's http.sslVerify is off, so {risk}"));
         }
         Ok(Channel { proxy, tls: Some(tls) })
     }

@@ -18,6 +18,7 @@ use url::Url;
 pub(super) use self::client::Clients;
 pub(super) use self::retry::Tries;
 use super::Session;
+use super::auth::Refusal;
 use super::session::Reach;
 use crate::error::{Error, ErrorKind, Result};
 use crate::source::{Login, Origin};
@@ -53,6 +54,7 @@ const SECRET_HEADERS: &[&str] = &["authorization", "proxy-authorization", "set-c
 /// A request to one URL, without the host's credentials.
 #[derive(Clone)]
 pub(super) struct Outgoing {
+    pub(super) session: Session,
     pub(super) method: Method,
     pub(super) url: Url,
     pub(super) origin: Origin,
@@ -78,9 +80,9 @@ impl Session {
         let mut tries = one_try_within.map_or(Tries::Several, Tries::OneWithin);
         for _ in 0..=MAX_REDIRECTS {
             let slot = self.slot(&request.url).await?;
-            let response = self.exchange(&request, &mut tries).await?;
+            let response = request.exchange(&mut tries).await?;
             let Some(next) = redirect_target(&request.url, &response)? else {
-                return Ok(body::deliver(self.clone(), request, response, slot));
+                return Ok(body::deliver(request, response, slot));
             };
             let (method, url) = (request.method.clone(), next.to_string());
             let followed = self.follow(request, response.status(), next);
@@ -105,15 +107,9 @@ impl Session {
         for &name in HOST_HEADERS {
             head.headers.remove(name);
         }
-        Ok(Outgoing {
-            reach: self.reach(&origin)?,
-            login,
-            method: head.method,
-            url,
-            origin,
-            headers: head.headers,
-            body,
-        })
+        let (session, reach) = (self.clone(), self.reach(&origin)?);
+        let (method, headers) = (head.method, head.headers);
+        Ok(Outgoing { session, method, url, origin, reach, login, headers, body })
     }
 
     fn follow(&self, mut request: Outgoing, status: StatusCode, next: Url) -> Result<Outgoing> {
@@ -139,20 +135,25 @@ impl Session {
         }
         Ok(Outgoing { reach: self.reach(&origin)?, url, origin, ..request })
     }
+}
 
-    /// Sends a request to one URL with its credentials, and once more if a challenge turns up better ones.
-    async fn exchange(&self, request: &Outgoing, tries: &mut Tries) -> Result<reqwest::Response> {
-        let mut credentials = self.credentials(request).await?;
-        let mut response = self.transmit(request, &credentials, tries).await?;
+impl Outgoing {
+    /// Sends it with its credentials, and once more if a challenge turns up better ones.
+    async fn exchange(&self, tries: &mut Tries) -> Result<reqwest::Response> {
+        let mut credentials = self.credentials().await?;
+        let mut response = self.transmit(&credentials, tries).await?;
+        let refused = credentials.get(AUTHORIZATION);
         if response.status() == StatusCode::UNAUTHORIZED
             && let Some(answer) =
-                self.answer(request, response.headers(), credentials.get(AUTHORIZATION)).await?
+                self.answer(Refusal { challenge: response.headers(), refused }).await?
         {
             drop(response);
             credentials.insert(AUTHORIZATION, answer);
-            response = self.transmit(request, &credentials, tries).await?;
+            response = self.transmit(&credentials, tries).await?;
         }
-        self.settle(request, credentials.get(AUTHORIZATION), response.status()).await?;
+        if let Some(sent) = credentials.get(AUTHORIZATION) {
+            self.settle(sent, response.status()).await;
+        }
 
         let headers = response.headers_mut();
         for name in
@@ -160,7 +161,7 @@ impl Session {
         {
             headers.remove(name);
         }
-        let url = HeaderValue::from_str(request.url.as_str()).expect("a URL is printable ASCII");
+        let url = HeaderValue::from_str(self.url.as_str()).expect("a URL is printable ASCII");
         headers.insert("cas-final-url", url);
         Ok(response)
     }

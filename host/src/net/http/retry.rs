@@ -1,5 +1,6 @@
 //! Putting one request on the wire, again if it fails in a way that may pass.
 
+use std::fmt::Display;
 use std::time::{Duration, Instant, SystemTime};
 
 use http::header::RETRY_AFTER;
@@ -11,7 +12,7 @@ use super::Outgoing;
 use super::client::Channel;
 use super::failure::{self, Failure, Outlook};
 use crate::error::{ErrorKind, Result};
-use crate::net::{Session, timed_out};
+use crate::net::timed_out;
 use crate::text::clean;
 
 /// A server that asks for a longer pause than this is taken at its word, and not tried again.
@@ -24,29 +25,29 @@ pub(in crate::net) enum Tries {
     OneWithin(Duration),
 }
 
-impl Session {
+impl Outgoing {
     /// Every HTTP request passes through here, and so through policy and the audit log.
     pub(in crate::net) async fn transmit(
         &self,
-        request: &Outgoing,
         credentials: &HeaderMap,
         tries: &mut Tries,
     ) -> Result<Response> {
-        let channel = self.channel(request)?;
-        let retries = if *tries == Tries::Several { self.network.settings().retries } else { 0 };
+        let (network, channel) = (&self.session.network, self.channel()?);
+        let retries = if *tries == Tries::Several { network.settings().retries } else { 0 };
         let (mut retried, mut has_timed_out) = (0, false);
         loop {
-            let verdict = self.network.check_channel(&request.origin, &channel).await;
-            self.audit(
-                request.method.as_str(),
-                request.url.as_str(),
-                channel.proxy().as_deref(),
+            let verdict = network.check_channel(&self.origin, &channel).await;
+            let proxy = channel.proxy();
+            self.session.audit(
+                self.method.as_str(),
+                self.url.as_str(),
+                proxy.as_deref(),
                 verdict,
             )?;
-            let client = self.network.client(&request.origin, &channel)?;
-            let outcome = self.attempt(&client, request, &channel, credentials, tries).await;
+            let client = network.client(&self.origin, &channel)?;
+            let outcome = self.attempt(&client, &channel, credentials, tries).await;
             let pause = match &outcome {
-                Ok(response) => pause_for(request, response, retried)?,
+                Ok(response) => pause_for(self, response, retried)?,
                 Err(failure) => match failure.outlook {
                     Outlook::Passing => Some(back_off(retried)),
                     Outlook::Slow if !std::mem::replace(&mut has_timed_out, true) => {
@@ -68,19 +69,18 @@ impl Session {
     async fn attempt(
         &self,
         client: &Client,
-        request: &Outgoing,
         channel: &Channel,
         credentials: &HeaderMap,
         tries: &mut Tries,
     ) -> Result<Response, Failure> {
-        let mut wire = Request::new(request.method.clone(), request.url.clone());
-        *wire.headers_mut() = request.headers.clone();
+        let mut wire = Request::new(self.method.clone(), self.url.clone());
+        *wire.headers_mut() = self.headers.clone();
         wire.headers_mut().extend(credentials.clone());
-        if !request.body.is_empty() || ![Method::GET, Method::HEAD].contains(&request.method) {
-            *wire.body_mut() = Some(request.body.clone().into());
+        if !self.body.is_empty() || ![Method::GET, Method::HEAD].contains(&self.method) {
+            *wire.body_mut() = Some(self.body.clone().into());
         }
 
-        let settings = self.network.settings();
+        let settings = self.session.network.settings();
         let limit = match *tries {
             Tries::OneWithin(left) => left.min(settings.stall_timeout),
             Tries::Several => settings.stall_timeout,
@@ -96,33 +96,20 @@ impl Session {
                 Err(failure::proxy_login(channel))
             }
             Ok(Ok(response)) => Ok(response),
-            Ok(Err(cause)) => Err(failure::explain(&cause, &request.origin, channel, settings)),
+            Ok(Err(cause)) => Err(failure::explain(&cause, &self.origin, channel, settings)),
             Err(_) if limit < settings.stall_timeout => {
                 let message =
-                    format!("{} did not answer in the time that the getter allows", request.origin);
+                    format!("{} did not answer in the time that the getter allows", self.origin);
                 Err(Outlook::Slow
                     .of(ErrorKind::Unavailable.error(message).with_help("try again later")))
             }
-            Err(_) => Err(Outlook::Slow.of(timed_out(&request.origin, limit, "stall-timeout"))),
+            Err(_) => Err(Outlook::Slow.of(timed_out(&self.origin, limit, "stall-timeout"))),
         };
-        match &outcome {
-            Ok(response) => {
-                tracing::debug!(
-                    "{} {}: {}",
-                    request.method,
-                    clean(request.url.as_str()),
-                    response.status()
-                )
-            }
-            Err(failure) => {
-                tracing::debug!(
-                    "{} {}: {}",
-                    request.method,
-                    clean(request.url.as_str()),
-                    failure.error
-                )
-            }
-        }
+        let result: &dyn Display = match &outcome {
+            Ok(response) => &response.status(),
+            Err(failure) => &failure.error,
+        };
+        tracing::debug!("{} {}: {result}", self.method, clean(self.url.as_str()));
         outcome
     }
 }
