@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use wasip2::http::outgoing_handler;
 use wasip2::http::types::{
-    ErrorCode, Fields, IncomingBody, IncomingResponse, Method, OutgoingBody, OutgoingRequest,
-    RequestOptions, Scheme, http_error_code,
+    ErrorCode, Fields, FutureIncomingResponse, IncomingBody, IncomingResponse, Method,
+    OutgoingBody, OutgoingRequest, RequestOptions, Scheme, http_error_code,
 };
 use wasip2::io::streams::{InputStream, StreamError};
 
@@ -62,6 +62,11 @@ impl Request {
 
     /// Sends the request. Any status is a success; see [`Response::error_for_status`].
     pub fn send(self) -> Result<Response> {
+        self.start()?.wait()
+    }
+
+    /// Sends the request without waiting for its response, so that several can be under way.
+    pub fn start(self) -> Result<Pending> {
         let request = self.head_for_host()?;
         let options = RequestOptions::new();
         let nanoseconds = self.timeout.map(|limit| limit.as_nanos().try_into().unwrap_or(u64::MAX));
@@ -74,11 +79,7 @@ impl Request {
         let _ = self.body.chunks(WRITE).try_for_each(|part| stream.blocking_write_and_flush(part));
         drop(stream);
         let _ = OutgoingBody::finish(body, None);
-
-        pending.subscribe().block();
-        let response =
-            pending.get().and_then(Result::ok).expect("the response is ready, and taken once");
-        Ok(Response::new(&response.map_err(unavailable)?))
+        Ok(Pending(pending))
     }
 
     fn head_for_host(&self) -> Result<OutgoingRequest> {
@@ -98,6 +99,20 @@ impl Request {
         request.set_authority(Some(&url.authority)).map_err(invalid)?;
         request.set_path_with_query(Some(&url.target())).map_err(invalid)?;
         Ok(request)
+    }
+}
+
+/// A request that is under way. Dropping it hangs up.
+#[must_use]
+pub struct Pending(FutureIncomingResponse);
+
+impl Pending {
+    /// Waits for the response's head.
+    pub fn wait(self) -> Result<Response> {
+        self.0.subscribe().block();
+        let response =
+            self.0.get().and_then(Result::ok).expect("the response is ready, and taken once");
+        Ok(Response::new(&response.map_err(unavailable)?))
     }
 }
 
