@@ -43,6 +43,29 @@ fn each_kind_of_name_gives_its_commit() {
 }
 
 #[test]
+fn a_remote_tracking_name_gives_what_it_would_in_a_clone() {
+    for server in both_versions() {
+        let (world, repo) = (world(), server.repo("r"));
+        change(&repo, "main");
+        change(repo.branch("feat/x"), "feature");
+        repo.switch("main").git(&["clone", ".", "../clone"]);
+        for name in [
+            "origin/main",
+            "origin/feat/x",
+            "remotes/origin/feat/x",
+            "refs/remotes/origin/feat/x",
+            "origin/HEAD",
+            "origin",
+        ] {
+            let commit = repo.git(&["-C", "../clone", "rev-parse", name]);
+            assert_gets(&world, &source(&server, name), &repo, &commit);
+        }
+        let namesake = change(repo.branch("origin/main"), "a branch of that very name");
+        assert_gets(&world, &source(&server, "origin/main"), &repo, &namesake);
+    }
+}
+
+#[test]
 fn the_same_commit_is_a_hit_by_any_name_or_remote() {
     let (world, server, mirror) = (world(), GitServer::http(), GitServer::v0());
     let repo = server.repo("r");

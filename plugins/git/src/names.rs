@@ -12,23 +12,34 @@ const SUGGESTIONS: usize = 3;
 pub fn find(remote: &mut Remote, name: &str) -> Result<Option<Ref>> {
     let (branch, tag) = (format!("refs/heads/{name}"), format!("refs/tags/{name}"));
     let under_refs = format!("refs/{name}");
-    let candidates: &[&str] = match name {
-        "HEAD" => &[name],
-        _ if name.starts_with("refs/") => &[name, &branch, &tag],
-        _ => &[&branch, &tag, &under_refs],
+    let mut candidates: Vec<&str> = match name {
+        "HEAD" => vec![name],
+        _ if name.starts_with("refs/") => vec![name, &branch, &tag],
+        _ => vec![&branch, &tag, &under_refs],
     };
+    let tracked = tracked_by(name);
+    candidates.extend(tracked.as_deref());
     // `tags/v1` is the way to ask for a tag, so no branch of that name may take its place.
     let explicit = name.starts_with("tags/").then_some(under_refs.as_str());
 
-    let refs = remote.refs(candidates)?;
+    let refs = remote.refs(&candidates)?;
     let named = |full: &str| refs.iter().find(|found| found.name == full);
-    let found = explicit.iter().chain(candidates).find_map(|full| named(full));
+    let found = explicit.iter().chain(&candidates).find_map(|full| named(full));
     if found.is_some_and(|found| found.name == branch) && named(&tag).is_some() {
         report::warn(&format!(
             "`{name}` is both a branch and a tag; using the branch (the tag is `{tag}`)"
         ));
     }
     Ok(found.cloned())
+}
+
+/// The remote's ref that a clone knows as `origin/main`, or by another spelling of that.
+fn tracked_by(name: &str) -> Option<String> {
+    let prefixes = ["origin", "remotes/origin", "refs/remotes/origin"];
+    match prefixes.iter().find_map(|prefix| name.strip_prefix(prefix))? {
+        "" | "/HEAD" => Some("HEAD".into()),
+        rest => Some(format!("refs/heads/{}", rest.strip_prefix('/')?)),
+    }
 }
 
 /// Whether this is a tag named as a semantic version, which by custom never moves.
