@@ -5,6 +5,7 @@ use std::fs;
 
 use cas_testkit::{GitServer, Reply, Repo};
 
+use crate::transports::ssh_world;
 use crate::{
     assert_gets, both_versions, change, checked_get, fsck, in_bare, pkt_line, source, wants_pack,
     world,
@@ -41,7 +42,15 @@ fn a_full_id_comes_alone_if_the_server_allows() {
 
 #[test]
 fn a_refusal_leads_to_the_full_history() {
-    for refusal in [|| Reply::ok(pkt_line("ERR want not valid")), || Reply::status(400)] {
+    for refusal in [
+        || Reply::ok(pkt_line("ERR want not valid")),
+        || Reply::ok(["packfile\n", "\x02counting", "\x01", "\x03no"].map(pkt_line).concat()),
+        || Reply::ok(""),
+        || Reply::status(400),
+        || Reply::status(403),
+        || Reply::status(500),
+        Reply::hang_up,
+    ] {
         let server = GitServer::wrapped(None, move |backend, request| {
             let is_shallow = String::from_utf8_lossy(&request.body).contains("deepen 1\n");
             if wants_pack(request) && is_shallow { refusal() } else { backend.handle(request) }
@@ -51,6 +60,18 @@ fn a_refusal_leads_to_the_full_history() {
         assert_gets(&world, &source(&server, &wanted), &repo, &wanted);
         assert_eq!(commits_kept(&world), "5");
     }
+}
+
+#[test]
+fn a_hang_up_over_ssh_leads_to_the_full_history() {
+    // The first connection ends with the advertisement.
+    let world = ssh_world(
+        r#"[ -e seen ] || { touch seen; git upload-pack --advertise-refs r; head -c 4 >/dev/null; exit 1; }"#,
+    );
+    let repo = Repo::init(world.path("r"));
+    let wanted = side_commit(&repo);
+    assert_gets(&world, &format!("git@alias:r?ref={wanted}"), &repo, &wanted);
+    assert_eq!(commits_kept(&world), "5");
 }
 
 #[test]

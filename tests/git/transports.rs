@@ -98,7 +98,7 @@ fn daemon_v0() {
 }
 
 /// A stand-in for ssh that runs `prelude` and then the remote command, here.
-fn ssh_world(prelude: &str) -> World {
+pub fn ssh_world(prelude: &str) -> World {
     let world = world();
     let ssh = format!("#!/bin/sh\n{prelude}\nfor command; do :; done\nexec sh -c \"$command\"\n");
     let ssh = world.write_executable("bin/ssh", ssh);

@@ -176,7 +176,8 @@ impl Download<'_> {
         self.try_pack(wants, depth)?
     }
 
-    /// The inner error is the server's refusal, after which it may still serve other wants.
+    /// The inner error is the server's refusal, after which it may still serve other wants. Servers
+    /// refuse with any status, in a side band or by hanging up, so all that precedes a pack counts.
     fn try_pack(&mut self, wants: &[ObjectId], depth: Option<NonZeroU32>) -> Result<Result<()>> {
         // Every blob in the pack of one commit belongs to its tree, so each can be stored on arrival.
         let store_blobs = depth == Some(NonZeroU32::MIN) && self.remote.can_deepen();
@@ -184,10 +185,8 @@ impl Download<'_> {
             Request { wants, haves: self.repo.haves(), shallow: self.repo.shallow(), depth };
         match self.remote.fetch(&request) {
             Ok(mut pack) => self.repo.receive(&mut pack, store_blobs).map(Ok),
-            Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Malformed) => {
-                Ok(Err(error))
-            }
-            Err(error) => Err(error),
+            Err(error) if error.kind == ErrorKind::Refused => Err(error),
+            Err(error) => Ok(Err(error)),
         }
     }
 }

@@ -37,14 +37,17 @@ pub struct Session {
 
 impl Remote {
     pub fn connect(url: &Url) -> Result<Self> {
-        let mut transport = Transport::open(url)?;
-        let (capabilities, advertised) = advertisement::read(&mut Packets::new(&mut transport))?;
+        let mut transport = Transport::open(url.clone())?;
+        let (capabilities, advertised) = transport.insist(|transport| {
+            transport.greet()?;
+            advertisement::read(&mut Packets::new(transport))
+        })?;
         transport.end_reply();
         Ok(Self { transport, capabilities, advertised })
     }
 
     pub fn resume(Session { url, capabilities }: Session) -> Result<Self> {
-        Ok(Self { transport: Transport::resume(url.parse()?), capabilities, advertised: None })
+        Ok(Self { transport: Transport::open(url.parse()?)?, capabilities, advertised: None })
     }
 
     pub fn session(&self) -> Option<Session> {
@@ -72,11 +75,11 @@ impl Remote {
         if let Some(refs) = &self.advertised {
             return Ok(refs.iter().filter(is_wanted).cloned().collect());
         }
-        self.transport.send(request::ls_refs(&self.capabilities, prefixes)?, true)?;
-        let refs = advertisement::read_listed(
-            &mut Packets::new(&mut self.transport),
-            self.capabilities.hash()?,
-        )?;
+        let (message, hash) = (request::ls_refs(&self.capabilities, prefixes)?, self.hash()?);
+        let refs = self.transport.insist(|transport| {
+            transport.send(&message, true)?;
+            advertisement::read_listed(&mut Packets::new(transport), hash)
+        })?;
         self.transport.end_reply();
         Ok(refs.iter().filter(is_wanted).cloned().collect())
     }
@@ -98,14 +101,18 @@ impl Remote {
         tip.or(self.capabilities.serves_any_id().then_some(id))
     }
 
-    /// Asks for a pack, and returns its bytes as they arrive.
+    /// Asks for a pack, and once it has begun returns its bytes as they arrive.
     pub fn fetch(&mut self, request: &Request) -> Result<Box<dyn BufRead + '_>> {
         if self.transport.is_spent() {
             self.reconnect()?;
         }
-        self.transport.send(request.encode(&self.capabilities)?, self.capabilities.v2)?;
-        self.transport.spend();
-        Packets::new(&mut self.transport).into_pack()
+        let (message, v2) = (request.encode(&self.capabilities)?, self.capabilities.v2);
+        let framing = self.transport.insist(|transport| {
+            transport.spend();
+            transport.send(&message, v2)?;
+            Packets::new(transport).skip_to_pack()
+        })?;
+        Ok(Packets::new(&mut self.transport).into_pack(framing))
     }
 
     fn reconnect(&mut self) -> Result<()> {

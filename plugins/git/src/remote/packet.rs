@@ -13,6 +13,17 @@ const PACK_BAND: u8 = 1;
 const PROGRESS_BAND: u8 = 2;
 const ERROR_BAND: u8 = 3;
 
+const SAYS: &str = "the server says: ";
+
+/// How a pack is sent.
+pub enum Framing {
+    Bare,
+    /// In side-band packets, of the first of which this many bytes are unread.
+    Bands {
+        remaining: usize,
+    },
+}
+
 /// One reply.
 pub struct Packets<R> {
     input: R,
@@ -31,20 +42,30 @@ impl<'a, R: BufRead + 'a> Packets<R> {
         payload_length(prefix)?.map(|length| self.text(length)).transpose()
     }
 
-    /// Skips to the pack. The acknowledgements before it answer a negotiation that is already over,
-    /// and the repository works out its shallow boundary from the commits themselves.
-    pub fn into_pack(mut self) -> Result<Box<dyn BufRead + 'a>> {
+    /// Reads up to the pack's first byte. The acknowledgements before it answer a negotiation that
+    /// is already over, and the repository works out its shallow boundary from the commits themselves.
+    pub fn skip_to_pack(mut self) -> Result<Framing> {
         loop {
             let prefix = self.prefix()?;
             if &prefix == b"PACK" {
-                return Ok(Box::new(b"PACK".chain(self.input)));
+                return Ok(Framing::Bare);
             }
             let Some(length) = payload_length(prefix)? else { continue };
-            if let Some(PACK_BAND..=ERROR_BAND) = self.input.fill_buf()?.first().copied() {
-                let remaining = self.band(length)?;
-                return Ok(Box::new(Bands { packets: self, remaining: Some(remaining) }));
+            if !matches!(self.input.fill_buf()?.first(), Some(&(PACK_BAND..=ERROR_BAND))) {
+                self.text(length)?;
+            } else if let remaining @ 1.. = self.band(length)? {
+                return Ok(Framing::Bands { remaining });
             }
-            self.text(length)?;
+        }
+    }
+
+    /// The pack, from where [`Self::skip_to_pack`] stopped.
+    pub fn into_pack(self, framing: Framing) -> Box<dyn BufRead + 'a> {
+        match framing {
+            Framing::Bare => Box::new(b"PACK".chain(self.input)),
+            Framing::Bands { remaining } => {
+                Box::new(Bands { packets: self, remaining: Some(remaining) })
+            }
         }
     }
 
@@ -61,9 +82,7 @@ impl<'a, R: BufRead + 'a> Packets<R> {
         self.input.read_exact(&mut self.line)?;
         let line = self.line.strip_suffix(b"\n").unwrap_or(&self.line);
         match line.strip_prefix(b"ERR ") {
-            Some(message) => {
-                Err(said(ErrorKind::NotFound, message).with_help("check the address and the ref"))
-            }
+            Some(message) => Err(turned_away(message)),
             None => Ok(line),
         }
     }
@@ -142,6 +161,24 @@ pub fn unexpected(bytes: &[u8]) -> Error {
         .with_help("check that `git ls-remote` can read this address, and that no login script prints text")
 }
 
+/// Whether the server sent an `ERR` packet that may be about the client, and not about an object.
+pub fn may_want_login(error: &Error) -> bool {
+    let is_about_object = |words: &str| words.contains("not our ref") || words.starts_with("want ");
+    error.kind != ErrorKind::Unavailable
+        && error.message.strip_prefix(SAYS).is_some_and(|words| !is_about_object(words))
+}
+
+/// An `ERR` packet has no code, so only its words tell throttling from a wrong address.
+fn turned_away(message: &[u8]) -> Error {
+    let words = message.to_ascii_lowercase();
+    let signs = ["anonymous", "authenticat", "rate limit", "throttl", "too many requests"];
+    match signs.iter().any(|sign| words.contains_str(sign)) {
+        true => said(ErrorKind::Unauthorized, message)
+            .with_help("give a login, as with a git credential helper, or try again later"),
+        false => said(ErrorKind::NotFound, message).with_help("check the address and the ref"),
+    }
+}
+
 fn said(kind: ErrorKind, message: &[u8]) -> Error {
-    kind.error(format!("the server says: {}", message.trim_ascii().as_bstr()))
+    kind.error(format!("{SAYS}{}", message.trim_ascii().as_bstr()))
 }

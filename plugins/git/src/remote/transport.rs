@@ -7,14 +7,19 @@ use cas_getter::pipe::Pipe;
 use cas_getter::{Error, ErrorKind, Result, Url};
 
 use super::AGENT;
+use super::packet::may_want_login;
 
 const SERVICE: &str = "git-upload-pack";
+
+const MAX_EXPLANATION: u64 = 1024;
 
 /// A way to a server. Reading gives the current reply, whose framing says where it ends, so the end
 /// of the stream is an error.
 pub struct Transport {
     url: Url,
     link: Link,
+    /// Whether the host is to log in without waiting for a 401.
+    logs_in: bool,
 }
 
 enum Link {
@@ -23,28 +28,45 @@ enum Link {
 }
 
 impl Transport {
-    /// Connects. The first reply is the server's advertisement.
-    pub fn open(url: &Url) -> Result<Self> {
-        if !url.scheme.starts_with("http") {
-            let pipe = Pipe::connect(SERVICE, &[("version", "2")])?;
-            return Ok(Self { url: url.clone(), link: Link::Pipe { pipe, spent: false } });
-        }
-        let response = send(Request::get(format!("{url}/info/refs?service={SERVICE}")), true)?;
-        let content_type = response.header("content-type").unwrap_or_default();
-        if !content_type.starts_with("application/x-git-upload-pack-advertisement") {
-            return Err(not_smart(content_type));
-        }
-        // Servers redirect only this first request, and expect the rest to follow it.
-        let mut url: Url = response.url().parse()?;
-        url.path =
-            url.path.strip_suffix("/info/refs").ok_or_else(|| not_smart(content_type))?.into();
-        url.query.clear();
-        Ok(Self { url, link: Link::Http(Some(response)) })
+    /// Opens a pipe. For HTTP it makes no request yet.
+    pub fn open(url: Url) -> Result<Self> {
+        let link = match url.scheme.starts_with("http") {
+            true => Link::Http(None),
+            false => {
+                Link::Pipe { pipe: Pipe::connect(SERVICE, &[("version", "2")])?, spent: false }
+            }
+        };
+        Ok(Self { url, link, logs_in: false })
     }
 
-    /// Goes on with the HTTP server at `url`, making no request yet.
-    pub fn resume(url: Url) -> Self {
-        Self { url, link: Link::Http(None) }
+    /// Has the server send its advertisement, which on a pipe it does unasked.
+    pub fn greet(&mut self) -> Result<()> {
+        let Link::Http(last) = &mut self.link else { return Ok(()) };
+        *last = None;
+        let request = Request::get(format!("{}/info/refs?service={SERVICE}", self.url));
+        let response = send(request, true, self.logs_in)?;
+        let content_type = content_type(&response);
+        if !content_type.starts_with("application/x-git-upload-pack-advertisement") {
+            return Err(not_smart(&content_type));
+        }
+        // Servers redirect only this first request, and expect the rest to follow it.
+        let url: Url = response.url().parse()?;
+        let path = url.path.strip_suffix("/info/refs").ok_or_else(|| not_smart(&content_type))?;
+        self.url = Url { path: path.into(), query: String::new(), ..url };
+        *last = Some(response);
+        Ok(())
+    }
+
+    /// Runs an exchange, and once more with a login if the server turns it away. One that throttles
+    /// strangers may do so with status 200, so the host sees no reason to log in.
+    pub fn insist<T>(&mut self, exchange: impl Fn(&mut Self) -> Result<T>) -> Result<T> {
+        match exchange(self) {
+            Err(error) if self.is_http() && !self.logs_in && may_want_login(&error) => {
+                self.logs_in = true;
+                exchange(self)
+            }
+            outcome => outcome,
+        }
     }
 
     pub fn url(&self) -> &Url {
@@ -55,15 +77,15 @@ impl Transport {
         matches!(self.link, Link::Http(_))
     }
 
-    pub fn send(&mut self, message: Vec<u8>, v2: bool) -> Result<()> {
+    pub fn send(&mut self, message: &[u8], v2: bool) -> Result<()> {
         match &mut self.link {
-            Link::Pipe { pipe, .. } => pipe.write_all(&message)?,
+            Link::Pipe { pipe, .. } => pipe.write_all(message)?,
             Link::Http(response) => {
                 *response = None;
                 let request = Request::post(format!("{}/{SERVICE}", self.url), message)
                     .header("content-type", "application/x-git-upload-pack-request")
                     .header("accept", "application/x-git-upload-pack-result");
-                *response = Some(send(request, v2)?);
+                *response = Some(send(request, v2, self.logs_in)?);
             }
         }
         Ok(())
@@ -132,10 +154,25 @@ impl Read for Transport {
     }
 }
 
-fn send(request: Request, v2: bool) -> Result<Response> {
+fn send(request: Request, v2: bool, logs_in: bool) -> Result<Response> {
     let request = request.header("user-agent", AGENT).header("pragma", "no-cache");
     let request = if v2 { request.header("git-protocol", "version=2") } else { request };
-    request.send()?.error_for_status()
+    let request = if logs_in { request.header("cas-login", "now") } else { request };
+    let mut response = request.send()?;
+    // As git does, pass on a plain explanation, such as that a token needs single sign-on.
+    let mut words = Vec::new();
+    if response.status() >= 400 && content_type(&response).starts_with("text/plain") {
+        let _ = response.by_ref().take(MAX_EXPLANATION).read_to_end(&mut words);
+    }
+    let words = String::from_utf8_lossy(&words).split_whitespace().collect::<Vec<_>>().join(" ");
+    response.error_for_status().map_err(|error| match words.is_empty() {
+        true => error,
+        false => Error { message: format!("{}: {words}", error.message), ..error },
+    })
+}
+
+fn content_type(response: &Response) -> String {
+    response.header("content-type").unwrap_or_default().to_ascii_lowercase()
 }
 
 fn hung_up() -> Error {
