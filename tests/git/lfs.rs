@@ -33,7 +33,7 @@ impl Objects {
         })
     }
 
-    fn handle(&self, request: &Request) -> Option<Reply> {
+    pub fn handle(&self, request: &Request) -> Option<Reply> {
         let objects = self.0.lock().unwrap();
         if let Some(oid) = request.path().strip_prefix("/content/") {
             let is_granted = request.header("authorization") == Some("Token gr4nt")

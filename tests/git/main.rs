@@ -7,6 +7,7 @@ mod hostile;
 mod ids;
 mod interop;
 mod lfs;
+mod lfs_api;
 mod packs;
 mod refs;
 mod refusals;

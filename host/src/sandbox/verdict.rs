@@ -77,10 +77,10 @@ impl Verdict {
                 || error.kind == types::ErrorKind::Unavailable
                 || error.message.contains(&network.to_string())
         };
-        if let Some(error) = self.0.lock().unwrap().network.take_if(is_cause) {
+        if let Some(cause) = self.0.lock().unwrap().network.take_if(is_cause) {
             let blame =
-                if error.kind() == ErrorKind::Unavailable { Blame::Remote } else { Blame::Final };
-            return Failure { error, blame };
+                if cause.kind() == ErrorKind::Unavailable { Blame::Remote } else { Blame::Final };
+            return Failure { error: with_advice(cause, error), blame };
         }
         let blame = match error.kind {
             types::ErrorKind::Unavailable => Blame::Remote,
@@ -90,4 +90,15 @@ impl Verdict {
         };
         Failure { error: error.into(), blame }
     }
+}
+
+/// The host's error, in the getter's words if that quotes it and knows a way around it.
+fn with_advice(cause: Error, told: types::Error) -> Error {
+    let told = Error::from(told);
+    let (Some(own), Some(advice)) = (cause.help(), told.help()) else { return cause };
+    if !told.to_string().contains(&cause.to_string()) || advice == own {
+        return cause;
+    }
+    let help = if advice.contains(own) { advice.into() } else { format!("{own}; {advice}") };
+    cause.kind().error(&told).with_help(help)
 }

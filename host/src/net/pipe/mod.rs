@@ -4,6 +4,7 @@ mod open;
 mod ssh;
 
 use std::io;
+use std::process::ExitStatus;
 use std::time::Duration;
 
 use tempfile::TempPath;
@@ -18,6 +19,9 @@ use crate::error::{Error, ErrorKind, Result};
 
 /// The most that one read allocates, whatever the getter asks for.
 const MAX_READ: usize = 1 << 20;
+
+/// A shell's exit code.
+const COMMAND_NOT_FOUND: i32 = 127;
 
 /// An open pipe. Dropping it kills the program at its other end and removes any key file.
 pub struct Pipe {
@@ -107,7 +111,7 @@ impl Pipe {
             return Ok(());
         }
         let said = self.said();
-        let (kind, help) = diagnose(&said.to_lowercase());
+        let (kind, help) = diagnose(status, &said.to_lowercase());
         Err(kind.error(format!("{} failed ({status}){said}", self.peer)).with_help(help))
     }
 
@@ -133,7 +137,7 @@ impl Pipe {
 }
 
 /// ssh exits with 255 whatever went wrong, so only its words tell a refusal from an outage.
-fn diagnose(stderr: &str) -> (ErrorKind, &'static str) {
+fn diagnose(status: ExitStatus, stderr: &str) -> (ErrorKind, &'static str) {
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| stderr.contains(phrase));
     if says(&["host key verification failed"]) {
         (
@@ -146,6 +150,11 @@ fn diagnose(stderr: &str) -> (ErrorKind, &'static str) {
             ErrorKind::Unauthorized,
             "give ssh a key that may read it: in the agent, in ~/.ssh/config or with `sshkey=`",
         )
+    } else if says(&["unrecognized command"])
+        || status.code() == Some(COMMAND_NOT_FOUND) && says(&["git-"])
+        || says(&["git-lfs-authenticate:"]) && says(&["not found"])
+    {
+        (ErrorKind::NotFound, "check that git is installed on the server")
     } else if says(&["dubious ownership"]) {
         (
             ErrorKind::Unauthorized,

@@ -1,23 +1,25 @@
 //! Git LFS: the content behind pointers, through the batch API.
 
 mod batch;
+mod link;
 mod pointer;
+mod server;
+mod transfer;
 
-use std::io::BufRead;
+use std::collections::{HashSet, VecDeque};
 
 use bstr::BStr;
-use cas_getter::http::Request;
-use cas_getter::sink::{self, BlobWriter, Digest};
-use cas_getter::{Error, ErrorKind, Result, Url, report};
-use gix_hash::{Kind, ObjectId};
+use cas_getter::{Error, ErrorKind, Result, Url, report, sink};
+use gix_hash::ObjectId;
 
-use self::batch::{Answer, Link, unsupported};
+use self::link::Link;
 pub use self::pointer::Pointer;
-use crate::pack;
+use self::transfer::{Step, Transfer};
 use crate::repo::Digests;
 
-/// How many objects one request asks about, as in git-lfs.
+/// How many objects one request asks about, and how many are downloaded at once, as in git-lfs.
 const BATCH: usize = 100;
+const AT_ONCE: usize = 8;
 
 const WITHOUT_LFS: &str = "add `lfs=false` to the address to get the pointer files instead";
 
@@ -36,78 +38,83 @@ pub fn download(
     files: Vec<File>,
     digests: &mut Digests,
 ) -> Result<()> {
-    if let Some(File { path, .. }) = files.iter().find(|file| file.pointer.has_extensions) {
-        return Err(unsupported(format!(
-            "`{path}` needs a Git LFS extension, which cannot be run"
-        )));
+    if let Some(file) = files.iter().find(|file| file.pointer.has_extensions) {
+        let error = ErrorKind::Malformed.error("it needs an extension, which cannot be run");
+        return Err(file.failed(error));
     }
-    let (empty, files): (Vec<_>, Vec<_>) =
-        files.into_iter().partition(|file| file.pointer.size == 0);
+    let (empty, waiting): (VecDeque<_>, VecDeque<_>) =
+        files.iter().partition(|file| file.pointer.size == 0);
     for file in empty {
         digests.insert(file.key, sink::put(&[])?);
     }
 
-    let mut progress = Progress {
-        done: 0,
-        total: files.iter().fold(0, |sum, file| file.pointer.size.saturating_add(sum)),
-    };
-    for files in files.chunks(BATCH) {
-        // Asked anew each time, because a grant from ssh lasts only minutes.
-        let server = Link::discover(remote, config)?;
-        let answers =
-            server.batch(files.iter().map(|file| file.pointer)).map_err(about(&files[0]))?;
-        for file in files {
-            let digest = link(&answers, file.pointer)
-                .and_then(|link| store(link, file.pointer, &mut progress));
-            digests.insert(file.key, digest.map_err(about(file))?);
+    let total = waiting.iter().fold(0, |sum, file| file.pointer.size.saturating_add(sum));
+    let mut queue = Queue { remote, config, waiting, linked: [].into(), running: [].into() };
+    let (mut done, mut denied) = (0, HashSet::new());
+    while let Some((file, transfer)) = queue.next()? {
+        match transfer.advance(file.pointer).map_err(|error| file.failed(error))? {
+            Step::More(transfer, bytes) => {
+                queue.running.push_back((file, transfer));
+                done += bytes;
+                report::progress("downloading LFS files", done, Some(total));
+            }
+            Step::Stored(digest) => digests.insert(file.key, digest),
+            // A link can end sooner than it says, so each file gets a second one.
+            Step::Denied(_) if denied.insert(file.key) => queue.waiting.push_front(file),
+            Step::Denied(error) => return Err(file.failed(error)),
         }
     }
     Ok(())
 }
 
-struct Progress {
-    done: u64,
-    total: u64,
+/// The files that are not stored yet.
+struct Queue<'a> {
+    remote: &'a Url,
+    config: Option<&'a gix_config::File>,
+    waiting: VecDeque<&'a File<'a>>,
+    linked: VecDeque<(&'a File<'a>, Link)>,
+    running: VecDeque<(&'a File<'a>, Transfer)>,
 }
 
-fn link(answers: &[Answer], pointer: Pointer) -> Result<&Link> {
-    let oid = pointer.oid.to_string();
-    let answer = answers.iter().find(|answer| answer.oid == oid);
-    answer.and_then(|answer| answer.actions.as_ref()?.download.as_ref()).ok_or_else(|| {
-        let reason = answer
-            .and_then(|answer| answer.error.as_ref())
-            .map_or("no reason given", |error| &error.message);
-        ErrorKind::NotFound
-            .error(format!("the server does not give out object {oid}: {reason}"))
-            .with_help(format!("have its author run `git lfs push --all`, or {WITHOUT_LFS}"))
-    })
-}
-
-fn store(link: &Link, pointer: Pointer, progress: &mut Progress) -> Result<Digest> {
-    let mut response = link.authorize(Request::get(&link.href)).send()?.error_for_status()?;
-    let (writer, hasher, mut size) = (BlobWriter::new(), pack::Hasher::new(Kind::Sha256)?, 0);
-    while size <= pointer.size
-        && let piece @ [_, ..] = response.fill_buf()?
-    {
-        hasher.update(piece);
-        writer.write(piece)?;
-        let length = piece.len();
-        response.consume(length);
-        size += length as u64;
-        progress.done += length as u64;
-        report::progress("downloading LFS files", progress.done, Some(progress.total));
+impl<'a> Queue<'a> {
+    /// Starts as many transfers as may run, and gives the one whose turn it is.
+    fn next(&mut self) -> Result<Option<(&'a File<'a>, Transfer)>> {
+        // No link will be newer than one that has just come, whatever the clocks say.
+        let mut are_new = false;
+        while self.running.len() < AT_ONCE {
+            match self.linked.pop_front() {
+                Some((file, link)) if are_new || !link.has_expired() => {
+                    let transfer = Transfer::start(&link).map_err(|error| file.failed(error))?;
+                    self.running.push_back((file, transfer));
+                }
+                Some((file, _)) => self.waiting.push_back(file),
+                None if self.waiting.is_empty() => break,
+                None => {
+                    self.ask_for_links()?;
+                    are_new = true;
+                }
+            }
+        }
+        Ok(self.running.pop_front())
     }
-    if size != pointer.size || hasher.finish()? != pointer.oid {
-        return Err(ErrorKind::Integrity
-            .error(format!("the content does not match its pointer, sha256:{}", pointer.oid))
-            .with_help("the server or a proxy changed it; tell the repository's owner"));
+
+    fn ask_for_links(&mut self) -> Result<()> {
+        let files: Vec<_> = self.waiting.drain(..self.waiting.len().min(BATCH)).collect();
+        let pointers: Vec<_> = files.iter().map(|file| file.pointer).collect();
+        // Found anew each time, because a grant from ssh lasts only minutes.
+        let links = server::discover(self.remote, self.config)
+            .and_then(|server| batch::links(&server, &pointers))
+            .map_err(|error| files[0].failed(error))?;
+        for (file, link) in files.into_iter().zip(links) {
+            self.linked.push_back((file, link.map_err(|error| file.failed(error))?));
+        }
+        Ok(())
     }
-    BlobWriter::finish(writer)
 }
 
-fn about(File { path, .. }: &File) -> impl FnOnce(Error) -> Error {
-    move |error| Error {
-        message: format!("cannot get `{path}` from Git LFS: {}", error.message),
-        ..error
+impl File<'_> {
+    fn failed(&self, Error { kind, message, help }: Error) -> Error {
+        kind.error(format!("cannot get `{}` from Git LFS: {message}", self.path))
+            .with_help(help.map_or(WITHOUT_LFS.into(), |help| format!("{help}, or {WITHOUT_LFS}")))
     }
 }

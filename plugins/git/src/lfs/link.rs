@@ -1,0 +1,74 @@
+//! What an LFS server hands out: a URL, the headers that open it, and how long they last.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+
+use cas_getter::http::{Request, Response};
+use cas_getter::{Error, Result};
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::batch::{MAX_REPLY, Refusal};
+
+const AGENT: &str = concat!("git-lfs/3.0.0 (cas ", env!("CARGO_PKG_VERSION"), ")");
+
+/// A link with fewer seconds left than this may expire on the way.
+const MARGIN: i64 = 5;
+
+#[derive(Clone, Default, Deserialize)]
+pub struct Link {
+    #[serde(default)]
+    pub href: String,
+    header: Option<BTreeMap<String, String>>,
+    expires_in: Option<i64>,
+    expires_at: Option<String>,
+    /// When it was handed out, in seconds since 1970.
+    #[serde(skip, default = "now")]
+    received: i64,
+    /// It needs no login of the user's, and a signed one may be spoilt by it.
+    #[serde(skip)]
+    pub is_authenticated: bool,
+}
+
+impl Link {
+    pub fn to(href: String) -> Self {
+        Self { href, ..Self::default() }
+    }
+
+    pub fn has_expired(&self) -> bool {
+        // Servers that are written in Go say "never" with a zero, or with the year 1.
+        let after = self.expires_in.filter(|&seconds| seconds != 0);
+        let date = || Some(self.expires_at.as_ref()?.parse::<Timestamp>().ok()?.as_second());
+        let end = after.map(|after| self.received.saturating_add(after));
+        end.or_else(|| date().filter(|&date| date > 0)).is_some_and(|end| end < now() + MARGIN)
+    }
+
+    pub fn authorize(&self, mut request: Request) -> Request {
+        for (name, value) in self.header.iter().flatten() {
+            request = request.header(name, value);
+        }
+        if self.is_authenticated {
+            request = request.header("cas-login", "none");
+        }
+        request.header("user-agent", AGENT)
+    }
+}
+
+/// Turns any status but 2xx into an error, with the server's `message`.
+pub fn accepted(mut response: Response) -> Result<Response> {
+    let mut body = Vec::new();
+    if response.status() >= 400 {
+        // The status says enough if the body cannot be read.
+        let _ = response.by_ref().take(MAX_REPLY).read_to_end(&mut body);
+    }
+    response.error_for_status().map_err(|error| match serde_json::from_slice(&body) {
+        Ok(Refusal { message, .. }) if !message.is_empty() => {
+            Error { message: format!("{}: {message}", error.message), ..error }
+        }
+        _ => error,
+    })
+}
+
+fn now() -> i64 {
+    Timestamp::now().as_second()
+}
