@@ -126,6 +126,83 @@ fn a_self_signed_certificate_can_be_trusted_for_its_own_name() {
     assert_fetches(&world, &url);
 }
 
+/// Has OpenSSL make `ca.pem`, and `server.pem` with these arguments for signing it.
+fn issue_with_openssl(world: &World, ca_key: &str, key: &str, signing: &str, extensions: &str) {
+    let newkey = |key: &str| match key.starts_with("P-") {
+        true => format!("-nodes -newkey ec -pkeyopt ec_paramgen_curve:{key}"),
+        false => format!("-nodes -newkey {key}"),
+    };
+    world.write("extensions", extensions);
+    for line in [
+        format!("req -x509 {} -subj /CN=authority -keyout ca.key -out ca.pem", newkey(ca_key)),
+        format!("req {} -subj /CN=localhost -keyout key.pem -out request.pem", newkey(key)),
+        format!(
+            "x509 -req -in request.pem -CA ca.pem -CAkey ca.key -extfile extensions {signing} -out own.pem"
+        ),
+    ] {
+        Outcome::of(world.command("openssl").args(line.split_whitespace())).success();
+    }
+    world.write("server.pem", world.read("own.pem") + &world.read("key.pem"));
+    world.write("site/file.txt", CONTENT);
+}
+
+const NAMES_LOCALHOST: &str = "subjectAltName=DNS:localhost";
+
+#[test]
+#[ignore = "needs nginx, openssl and curl: run cargo xtask interop"]
+fn every_ecdsa_certificate_that_curl_takes_works() {
+    for (ca_key, key, hash) in [
+        ("P-521", "P-256", "-sha256"),
+        ("P-521", "P-384", "-sha384"),
+        ("P-521", "P-521", "-sha512"),
+        ("P-384", "P-256", "-sha512"),
+        ("P-256", "P-256", "-sha512"),
+    ] {
+        let world = world().with_env("SSL_CERT_FILE", "ca.pem");
+        issue_with_openssl(&world, ca_key, key, hash, NAMES_LOCALHOST);
+        let nginx = nginx(&world, "ssl_protocols TLSv1.2 TLSv1.3;");
+        let url = format!("https://localhost:{}/file.txt", nginx.port());
+        Outcome::of(world.command("curl").args(["--cacert", "ca.pem", &url])).stdout_has(CONTENT);
+        assert_fetches(&world, &url);
+
+        // Another authority with the same name and kind of key.
+        issue_with_openssl(&world, ca_key, key, hash, NAMES_LOCALHOST);
+        world.get_with(&url, "out", &["--refresh"]).failure(1).stderr_has("trusted authority");
+    }
+}
+
+#[test]
+#[ignore = "needs nginx and openssl: run cargo xtask interop"]
+fn what_is_wrong_with_a_certificate_is_a_sentence() {
+    let for_clients = format!("{NAMES_LOCALHOST}\nextendedKeyUsage=clientAuth");
+    for (ca_key, signing, extensions, sentence) in [
+        ("P-256", "-days -1", NAMES_LOCALHOST, "is not valid at this time"),
+        ("P-256", "", "subjectAltName=DNS:a.test,IP:192.0.2.1", "only for a.test, 192.0.2.1"),
+        ("P-256", "", "basicConstraints=CA:FALSE", "in a subject alternative name"),
+        ("P-256", "", &for_clients, "is not meant for a server"),
+        ("ed448", "", NAMES_LOCALHOST, "is signed in a way that cas cannot check"),
+    ] {
+        let world = world().with_env("SSL_CERT_FILE", "ca.pem");
+        issue_with_openssl(&world, ca_key, "P-256", signing, extensions);
+        let nginx = nginx(&world, "");
+        let outcome = world.get(&format!("https://localhost:{}/file.txt", nginx.port()), "out");
+        outcome.failure(1).stderr_has(sentence).never_says("Context");
+    }
+}
+
+#[test]
+#[ignore = "needs nginx: run cargo xtask interop"]
+fn git_can_be_held_to_http_1() {
+    let (ca, server) = (Ca::new(), GitServer::http());
+    publish(&server, "r.git");
+    let world = world().trusting(&ca);
+    issue(&world, &ca, "server.pem");
+    let nginx = nginx(&world, &format!("location / {{ proxy_pass {}; }}", server.url("")));
+    world.write("home/.gitconfig", "[http]\nversion = HTTP/1.1\n");
+    assert_fetches(&world, &format!("https://{}/r.git", nginx.authority()));
+    assert!(world.read("access.log").starts_with("GET HTTP/1.1 200"));
+}
+
 #[test]
 #[ignore = "needs tinyproxy: run cargo xtask interop"]
 fn tinyproxy_carries_plain_requests_and_tunnels() {

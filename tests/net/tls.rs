@@ -66,3 +66,15 @@ fn gits_settings_hold_for_git_sources_only() {
         world.get(&server.url("/file.txt"), "file").failure(1).stderr_has("trusted authority");
     }
 }
+
+#[test]
+fn a_pinned_key_that_is_not_checked_gets_a_warning() {
+    let ca = Ca::new();
+    let (world, server) = (world().trusting(&ca), GitServer::https(&ca));
+    publish(&server, "r.git");
+    world.write("home/.gitconfig", "[http]\npinnedPubkey = sha256//AAAA\n");
+    world
+        .get(&server.url("/r.git"), "out")
+        .success()
+        .stderr_has("http.pinnedPubkey is not checked");
+}

@@ -61,6 +61,9 @@ impl Outgoing {
             let risk = format!("anyone could be posing as {origin}");
             network.events.warn(format!("git's http.sslVerify is off, so {risk}"));
         }
+        if git.is_some_and(|git| git.for_url("http.pinnedpubkey", &git_url).is_some()) {
+            network.events.warn(format!("git's http.pinnedPubkey is not checked for {origin}"));
+        }
         Ok(Channel { proxy, tls: Some(tls) })
     }
 }
@@ -87,6 +90,7 @@ fn git_tls(git: &GitConfig, url: &Url, reach: Reach) -> Tls {
                 credential("GIT_SSL_KEY", "http.sslkey").unwrap_or_else(|| certificate.clone());
             (certificate, key)
         }),
+        http1_only: setting("http.version").is_some_and(|it| it.value == "HTTP/1.1"),
         unverified: env::var_os("GIT_SSL_NO_VERIFY").is_some()
             || setting("http.sslverify").is_some_and(|it| !it.is_true()),
     }

@@ -3,6 +3,7 @@
 use std::error::Error as StdError;
 use std::{io, iter};
 
+use super::certificate;
 use super::client::Channel;
 use crate::config::Settings;
 use crate::error::{Error, ErrorKind};
@@ -81,25 +82,13 @@ pub(super) fn proxy_login(channel: &Channel) -> Failure {
 }
 
 fn explain_tls(cause: &rustls::Error, peer: &str) -> Error {
-    use rustls::CertificateError::{BadSignature, Other, UnknownIssuer};
-    // No second fetch can mend these, so they are not `Unavailable`.
-    let error = |message| ErrorKind::Unauthorized.error(message);
-    match cause {
-        rustls::Error::InvalidCertificate(UnknownIssuer | BadSignature | Other(_)) => {
-            tracing::debug!(%cause);
-            error(format!("the certificate of {peer} is not from a trusted authority")).with_help(
-                "to trust a private CA, name its PEM file in SSL_CERT_FILE, or in `ca-files` \
-                 under [network] in the configuration file",
-            )
-        }
-        rustls::Error::InvalidCertificate(reason) => error(format!(
-            "the certificate of {peer} is not valid: {reason}"
-        ))
-        .with_help("check the host name and this machine's clock, or tell whoever runs the server"),
-        _ => error(format!("cannot set up TLS with {peer}: {cause}")).with_help(
-            "check that the port speaks HTTPS, and whether it wants a client certificate",
-        ),
+    if let rustls::Error::InvalidCertificate(fault) = cause {
+        return certificate::explain(fault, peer);
     }
+    // No second fetch can mend this, so it is not `Unavailable`.
+    ErrorKind::Unauthorized
+        .error(format!("cannot set up TLS with {peer}: {cause}"))
+        .with_help("check that the port speaks HTTPS, and whether it wants a client certificate")
 }
 
 /// The innermost cause, which is the one that says what happened.

@@ -1,7 +1,9 @@
 //! A getter's HTTP request, from the guest's hands through redirects and logins to its response.
 
 mod body;
+mod certificate;
 mod client;
+mod ecdsa;
 mod failure;
 mod proxy;
 mod retry;

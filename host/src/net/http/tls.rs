@@ -6,13 +6,14 @@ use std::sync::Arc;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{
-    WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature,
+    CryptoProvider, WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature,
 };
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 
+use super::ecdsa::ALGORITHMS;
 use crate::error::{Error, ErrorKind, Result};
 
 /// The TLS settings of one request.
@@ -23,15 +24,16 @@ pub(super) struct Tls {
     /// The files of a client certificate and its key.
     pub(super) identity: Option<(PathBuf, PathBuf)>,
     pub(super) unverified: bool,
+    pub(super) http1_only: bool,
+}
+
+#[allow(deprecated, reason = "ring has no post-quantum key exchange, but needs only a C compiler")]
+pub(super) fn provider() -> CryptoProvider {
+    ring::default_provider()
 }
 
 /// `None` is for plain HTTP, which should not pay the milliseconds that loading roots takes.
 pub(super) fn config(tls: Option<&Tls>) -> Result<ClientConfig> {
-    #[allow(
-        deprecated,
-        reason = "ring has no post-quantum key exchange, but needs only a C compiler"
-    )]
-    let provider = ring::default_provider();
     let trusted = tls.map(Tls::trusted).transpose()?.unwrap_or_default();
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(trusted.iter().cloned());
@@ -39,9 +41,9 @@ pub(super) fn config(tls: Option<&Tls>) -> Result<ClientConfig> {
         roots,
         trusted,
         unverified: tls.is_some_and(|tls| tls.unverified),
-        algorithms: provider.signature_verification_algorithms,
+        algorithms: *ALGORITHMS,
     };
-    let builder = ClientConfig::builder_with_provider(provider.into())
+    let builder = ClientConfig::builder_with_provider(provider().into())
         .with_safe_default_protocol_versions()
         .expect("ring supports the default versions")
         .dangerous()
@@ -54,7 +56,8 @@ pub(super) fn config(tls: Option<&Tls>) -> Result<ClientConfig> {
         }
         None => builder.with_no_client_auth(),
     };
-    config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+    let h2 = tls.is_none_or(|tls| !tls.http1_only).then_some("h2");
+    config.alpn_protocols = h2.into_iter().chain(["http/1.1"]).map(Vec::from).collect();
     Ok(config)
 }
 
