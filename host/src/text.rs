@@ -24,6 +24,9 @@ const PUBLIC_PARAMETERS: &[&str] = &[
 ];
 
 static USERINFO: LazyLock<Regex> = LazyLock::new(|| pattern(r"([A-Za-z]+)://([^/?\s]*)@"));
+/// A password with `/` in it, as in `https://me:12/rest@host`, leaves a bare word as the host.
+static CUT_USERINFO: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"://([\w%-]+):\d*/\S*[^/\s]@([A-Za-z\[]|\d+(?:\.\d+){3})"));
 static QUERY: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(://[^\s?]*)?\?([^\s`"]*[^\s`"'),.:;])"#));
 
@@ -33,7 +36,11 @@ fn pattern(text: &str) -> Regex {
 
 /// Hides the login and the possibly secret parameters of every URL in `text`.
 pub(crate) fn redact(text: &str) -> String {
-    let text = USERINFO.replace_all(text, |found: &Captures| match (&found[1], &found[2]) {
+    let text = CUT_USERINFO.replace_all(text, |found: &Captures| match &found[1] {
+        "localhost" => found[0].to_owned(),
+        _ => format!("://{HIDDEN}@{}", &found[2]),
+    });
+    let text = USERINFO.replace_all(&text, |found: &Captures| match (&found[1], &found[2]) {
         ("ssh", user) if !user.contains(':') => found[0].to_owned(),
         (scheme, _) => format!("{scheme}://{HIDDEN}@"),
     });
@@ -129,6 +136,8 @@ mod tests {
         for (text, expected) in [
             ("at https://me:p@ss@h/x, or", "at https://***@h/x, or"),
             ("https://token@h/@scope/x", "https://***@h/@scope/x"),
+            ("from https://me:12/p/w@h/x: no", "from https://***@h/x: no"),
+            ("http://npm:4873/@scope/x@1.0.0", "http://npm:4873/@scope/x@1.0.0"),
             ("ssh://git@h/x ssh://git:pw@h/x", "ssh://git@h/x ssh://***@h/x"),
             (
                 "(from https://h/x?ref=v1&sig=a%2Fb&bare): no",

@@ -52,7 +52,7 @@ fn bad_input_gets_one_message_with_a_next_step() {
     exit code: 2
     --- stderr
     error: `example.com/x` is not a source address: it is not a URL, a path or a known shorthand
-    help: addresses look like github.com/org/repo//dir?ref=v1, git@host:repo.git, https://host/file.tar.gz or, for a local path, ./dir
+    help: use `https://example.com/x`, or for a repository `git::https://example.com/x`
     ");
     assert_snapshot!(world.run(["get", "s3::https://bucket.example/x", "out"]), @r"
     exit code: 2

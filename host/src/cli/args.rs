@@ -2,10 +2,10 @@
 
 use std::ffi::OsStr;
 use std::num::{NonZeroU32, NonZeroUsize};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use cas::{Builder, Cas, CheckoutOptions, LinkMode, Policy};
+use cas::{Builder, Cas, CheckoutOptions, LinkMode, Policy, Source};
 use clap::builder::FalseyValueParser;
 use clap::parser::ValueSource;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
@@ -265,4 +265,16 @@ impl Targets {
             .force(self.force)
             .allow_escaping_links(self.allow_escaping_links)
     }
+}
+
+/// The source of `cas get`. If it is no address and the target is one, the two were swapped.
+pub fn source_for(source: &str, dest: &Path) -> cas::Result<Source> {
+    let dest = dest.to_string_lossy();
+    let parsed = source.parse();
+    if parsed.is_err() && !dest.starts_with(['.', '/']) && dest.parse::<Source>().is_ok() {
+        let message = "the target is an address, and the source is not\n\
+                       help: give the source first, and then the target\n";
+        crate::exit::usage(clap::Error::raw(clap::error::ErrorKind::ValueValidation, message));
+    }
+    parsed
 }

@@ -37,7 +37,7 @@ async fn run(cli: Cli, console: &Console) -> anyhow::Result<Exit> {
     let sync = SyncOptions::new().checkout(checkout);
     match cli.command {
         Command::Get { source, dest } => {
-            console.placed(&cas.get(&source.parse()?, dest, checkout).await?)?
+            console.placed(&cas.get(&args::source_for(&source, &dest)?, dest, checkout).await?)?
         }
         Command::Probe { source } => console.probed(&cas.probe(&source.parse()?).await?)?,
         Command::Sync { locked } => return project::sync(&cas, sync.locked(locked), console).await,

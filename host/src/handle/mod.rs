@@ -113,9 +113,12 @@ impl Cas {
 
 /// Where `dest` really is, if it will do as a target for `source`.
 fn locate_target(dest: &Path, source: &Source) -> Result<PathBuf> {
-    if dest.to_string_lossy().contains("://") {
+    // `github.com/o/r` is a fair name for a directory, but hardly for a copy of a local one.
+    let text = dest.to_string_lossy();
+    let is_remote = || text.parse().is_ok_and(|address: Source| !address.is_local());
+    if text.contains("://") || source.is_local() && is_remote() {
         let error = ErrorKind::Invalid.error("the target is an address, not a directory");
-        return Err(error.with_help("give the source first, and then the target"));
+        return Err(error.with_help("give the source first, and then the target; for a directory of that name, put `./` before it"));
     }
     // The source would pass for a file that `cas` placed, and a later update would remove it.
     let place = files::canonical(dest);

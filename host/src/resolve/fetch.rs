@@ -15,7 +15,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Event, Events};
 use crate::sandbox::{Answer, Blame, Failure, Fetched, Revision};
 use crate::store::{Key, KeyRecord, Tree};
-use crate::{files, task};
+use crate::{files, task, text};
 
 /// Those who agree in all of this share a fetch.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -53,7 +53,7 @@ impl Wanted {
         }
         let Setup { events, in_flight, .. } = self.setup();
         let id = in_flight.last_fetch_id.fetch_add(1, Relaxed);
-        events.send(Event::FetchStarted { id, source: self.source.shown() });
+        events.send(Event::FetchStarted { id, source: text::clean(&self.source.shown()) });
         let _ending = Ending { events, id };
         let is_current = self.is_current();
         let found = match self.call_with_fallback(&state, id).await? {

@@ -3,6 +3,7 @@
 mod forge;
 mod origin;
 mod parse;
+mod slips;
 mod subdir;
 #[cfg(test)]
 mod tests;
@@ -10,6 +11,7 @@ mod tests;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::sync::Arc;
 
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use secrecy::{ExposeSecret, SecretSlice, SecretString};
@@ -41,6 +43,11 @@ pub struct Source {
     ssh_user: Option<String>,
     login: Option<Login>,
     ssh_key: Option<SecretSlice<u8>>,
+    has_second_key: bool,
+    /// The location letter for letter, with its login, as `git clone` would be given it.
+    typed: Option<SecretString>,
+    /// The directory that it is wanted in, which git's `includeIf` may ask about.
+    target: Option<Arc<Path>>,
     lineage: Lineage,
 }
 
@@ -80,7 +87,20 @@ impl Login {
 impl Source {
     /// Parses an address, taking a relative path to start at the absolute directory `base`.
     pub(crate) fn parse_in(address: &str, base: &Path) -> Result<Self> {
-        parse::address(address, base)
+        // Until a target is known, it stands where `git clone` would put it.
+        let source = parse::address(address, base)?;
+        let name = Path::new(source.url.path()).file_stem().unwrap_or_default().to_owned();
+        Ok(source.wanted_in(&base.join(name)))
+    }
+
+    /// The same source, for the directory `target`.
+    pub(crate) fn wanted_in(self, target: &Path) -> Self {
+        let target = std::path::absolute(target).ok();
+        Self { target: target.map(|target| parse::normalise(&target).into()), ..self }
+    }
+
+    pub(crate) fn target(&self) -> Option<&Path> {
+        self.target.as_deref()
     }
 
     /// The getter that the address asks for, by a prefix or by its shape.
@@ -159,6 +179,20 @@ impl Source {
         }
     }
 
+    /// The ways in which git might be given the location: as typed, as Terraform and OpenTofu pass
+    /// it on, and in canonical form.
+    pub(crate) fn spellings(&self) -> Vec<SecretString> {
+        let as_url = (self.is_scp() && self.ssh_user() == Some("git")).then(|| {
+            format!(
+                "ssh://git@{}/{}",
+                self.url.authority(),
+                self.url.path().trim_start_matches('/')
+            )
+        });
+        let others = as_url.into_iter().chain([self.location()]).map(SecretString::from);
+        self.typed.iter().cloned().chain(others).collect()
+    }
+
     /// `getter::location`, or the location alone: what mirror rules match.
     pub(crate) fn address(&self) -> String {
         self.prefix() + &self.location()
@@ -183,15 +217,23 @@ impl Source {
         Self { subdir: None, ..self.clone() }
     }
 
-    /// The same request at another address, as a mirror or `insteadOf` rule gives it.
+    /// The same request at another address, as a mirror rule gives it.
     pub(crate) fn moved_to(&self, address: &str) -> Result<Self> {
         let (getter, location) = parse::split_getter(address);
         let mut moved = parse::location(location, Path::new("/"))?;
         moved.getter = getter.or_else(|| self.getter.clone());
         moved.subdir = self.subdir.clone();
         moved.lineage = self.lineage;
+        moved.target = self.target.clone();
         moved.append_query(self.url.query().unwrap_or_default());
         Ok(moved.with_secrets_of(self))
+    }
+
+    /// The same request where an `insteadOf` rule sends it. A clone keeps the URL that was typed.
+    pub(crate) fn rewritten_to(&self, location: &str) -> Result<Self> {
+        let mut moved = Self { typed: self.typed.clone(), ..self.moved_to(location)? };
+        moved.trim_trailing_slash();
+        Ok(moved)
     }
 
     /// A source mounted inside this one. A relative `location` starts at this source's path, taken
@@ -203,7 +245,7 @@ impl Source {
         parameters: &[(String, String)],
     ) -> Result<Self> {
         let mut nested = if location.starts_with("./") || location.starts_with("../") {
-            let mut sibling = self.without_subdir();
+            let mut sibling = Self { typed: None, ..self.without_subdir() };
             sibling.url.set_query(None);
             sibling.url.set_path(&format!("{}/{location}", self.url.path().trim_end_matches('/')));
             if let Form::Path(typed) = &mut sibling.form {
@@ -239,7 +281,7 @@ impl Source {
             is_foreign: self.is_foreign() || next.origin() != self.origin(),
             is_downgraded: self.expects_encryption() && next.is_over("http"),
         };
-        Ok(Self { lineage, ..next })
+        Ok(Self { lineage, target: self.target.clone(), ..next })
     }
 
     /// Takes over `other`'s login and key if both are on one origin and this has none of its own.

@@ -7,7 +7,7 @@ use base64::prelude::BASE64_STANDARD_NO_PAD;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use super::{Form, Lineage, Login, Source, Subdir, forge};
+use super::{Form, Lineage, Login, Source, Subdir, forge, slips};
 use crate::error::{Error, ErrorKind, Result};
 
 /// The getter that go-getter's shorthands select.
@@ -19,13 +19,22 @@ const EXAMPLES: &str = "addresses look like github.com/org/repo//dir?ref=v1, git
 pub(super) fn address(text: &str, base: &Path) -> Result<Source> {
     let text = text.trim();
     let (getter, rest) = split_getter(text);
+    if slips::has_cut_password(rest) {
+        return Err(invalid(text, "its password seems to hold a `/`, `?` or `#`").with_help(
+            "write those as %2F, %3F and %23; if it has no password, write its `@` as %40",
+        ));
+    }
+    let advised = |error: Error| match slips::meant(rest, base) {
+        Some(advice) => error.with_help(advice),
+        None => error,
+    };
     let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
     if rest.contains("sshkey=") {
         return Err(invalid(text, "`sshkey=` must come after a `?`"));
     }
     let (place, subdir) = split_subdir(rest);
     // A password with `?` or `//` in it ends `place` early, so only the whole shows that it has one.
-    let location = |place| locate(place, base).map_err(|reason| invalid(text, reason));
+    let location = |place| locate(place, base).map_err(|reason| advised(invalid(text, reason)));
     let mut subdir = subdir.to_owned();
 
     // With no user, `host:8080/x` is more likely a URL that lacks its scheme.
@@ -38,7 +47,7 @@ pub(super) fn address(text: &str, base: &Path) -> Result<Source> {
     } else if getter.is_some() && !place.is_empty() && !rest.contains('@') && !is_slip(place) {
         location(place)?
     } else {
-        return Err(invalid(text, "it is not a URL, a path or a known shorthand"));
+        return Err(advised(invalid(text, "it is not a URL, a path or a known shorthand")));
     };
     if source.form == Form::Url {
         subdir = decode(subdir.split('#').next().unwrap_or_default());
@@ -86,7 +95,9 @@ fn locate(text: &str, base: &Path) -> Result<Source, Box<dyn std::error::Error>>
         return Err("it holds a control character".into());
     }
     let (url, form) = if text.contains("://") && !is_path(text) {
-        (Url::parse(text)?, Form::Url)
+        // Git's older names for ssh.
+        let over_ssh = ["git+ssh:", "ssh+git:"].iter().find_map(|scheme| text.strip_prefix(scheme));
+        (Url::parse(&over_ssh.map_or(text.into(), |rest| format!("ssh:{rest}")))?, Form::Url)
     } else if let Some((login_and_host, path)) = split_scp(text) {
         let mut url = Url::parse(&format!("ssh://{login_and_host}"))?;
         url.set_path(&format!("/{}", path.replace('%', "%25")));
@@ -96,7 +107,7 @@ fn locate(text: &str, base: &Path) -> Result<Source, Box<dyn std::error::Error>>
         let typed = if text == "/" { text } else { text.trim_end_matches('/') };
         (url.map_err(|()| "it is not an absolute path")?, Form::Path(typed.into()))
     };
-    Ok(from_url(url, form)?)
+    Ok(Source { typed: Some(text.into()), ..from_url(url, form)? })
 }
 
 fn from_url(mut url: Url, form: Form) -> Result<Source, &'static str> {
@@ -136,6 +147,9 @@ fn from_url(mut url: Url, form: Form) -> Result<Source, &'static str> {
         ssh_user,
         login,
         ssh_key: None,
+        has_second_key: false,
+        typed: None,
+        target: None,
         lineage: Lineage::default(),
     })
 }
@@ -156,6 +170,7 @@ fn take_query(source: &mut Source, query: &str) -> Result<()> {
                 .with_help("encode the key with `base64 -w0 KEYFILE`")
         })?;
         source.ssh_key = Some(key.into());
+        source.has_second_key = keys.iter().any(|other| *other != keys[0]);
     }
     source.append_query(&rest.join("&"));
     Ok(())

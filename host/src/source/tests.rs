@@ -22,6 +22,10 @@ fn addresses_have_one_canonical_form() {
         ("git@[::1]:r.git", "git::git@[::1]:r.git"),
         ("ssh://git@h:2222/r", "git::ssh://git@h:2222/r"),
         ("https://h/x.tar.gz//*?archive=tgz", "https://h/x.tar.gz//*?archive=tgz"),
+        ("git+ssh://git@h/r", "git::ssh://git@h/r"),
+        ("http://npm:4873/@scope.x/a/b@1.0.0/c.tgz", "http://npm:4873/@scope.x/a/b@1.0.0/c.tgz"),
+        ("http://files:81/pkg@main/x@v1.zip", "http://files:81/pkg@main/x@v1.zip"),
+        ("https://h.test:81/me@example.com/x.zip", "https://h.test:81/me@example.com/x.zip"),
         ("https://h/x.zip/", "https://h/x.zip"),
         ("https://h/modules/v1.2/", "https://h/modules/v1.2/"),
         ("https://h/x.zip//./a/../b%20c", "https://h/x.zip//b c"),
@@ -75,6 +79,14 @@ fn bad_addresses_say_why_and_keep_their_secrets() {
         ("https://me:hunter/2@h/x", "invalid port"),
         ("https://me:hunter?2@h/x", "invalid port"),
         ("https://me:hunter//2@h/x", "invalid port"),
+        ("https://me:12/hunter@example.com/x", "its password"),
+        ("git::https://me:/hunter@example.com/r?ref=v1", "its password"),
+        ("https://me:12//hunter@192.0.2.1:8443/x", "its password"),
+        ("https://me:12#hunter@example.com/x", "its password"),
+        ("https://me:p@ss/hunter@example.com/x", "its password"),
+        ("ssh://me:hunter@h:o/r.git", "invalid port"),
+        ("ssh://me:hunter?2@h/r.git", "invalid port"),
+        ("ssh://me:hunter/2@h/r.git", "invalid port"),
         ("git::me:hunter@h/x.git", "not a URL"),
         ("git::https:/me:hunter@h/x.git", "not a URL"),
         ("git@h:r//sub&sshkey=hunter", "after a `?`"),
@@ -93,7 +105,7 @@ fn bad_addresses_say_why_and_keep_their_secrets() {
         let error = parse(typed).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Invalid);
         assert!(error.to_string().contains(reason), "{typed}: {error}");
-        assert!(!error.to_string().contains("hunter"), "{error}");
+        assert!(!format!("{error:?}").contains("hunter"), "{error:?}");
     }
 }
 
@@ -106,6 +118,47 @@ fn a_forge_page_shows_the_address_to_use() {
         ("https://bitbucket.org/o/r/src/main/a/", "bitbucket.org/o/r//a?ref=main"),
     ] {
         assert_eq!(parse(page).unwrap_err().help().unwrap(), format!("use `{address}`"));
+    }
+}
+
+#[test]
+fn a_near_miss_shows_the_address_that_was_meant() {
+    for (typed, address) in [
+        ("ssh://git@h:org/r.git?ref=v1", "git@h:org/r.git"),
+        ("git::ssh://git@h:1org/r.git", "ssh://git@h/1org/r.git"),
+        ("terraform-aws-modules/vpc/aws", "tfr:///terraform-aws-modules/vpc/aws?version=VERSION"),
+        ("app.terraform.io/o/vpc/aws//m", "tfr://app.terraform.io/o/vpc/aws//m?version=VERSION"),
+        ("example.com/o/r", "git::https://example.com/o/r"),
+    ] {
+        let error = parse(typed).unwrap_err();
+        assert!(error.help().unwrap().contains(&format!("`{address}`")), "{typed}: {error:?}");
+        parse(address).unwrap();
+    }
+}
+
+#[test]
+fn a_doubtful_address_has_a_warning() {
+    for (typed, warning) in [
+        ("github.com/o/r?ref=a&ref=b", Some("`ref` is given two values")),
+        ("git@h:r?sshkey=YQ&sshkey=Yg", Some("`sshkey` is given two values")),
+        ("https://h/x?archive=zip&archive=tar", Some("`archive` is given two values")),
+        ("./x.zip?checksum=md5:1&checksum=md5:2", Some("`checksum` is given two values")),
+        ("oci://h/r?tag=a&tag=b", Some("`tag` is given two values")),
+        ("tfr:///a/b/c?version=1.0.0&version=2.0.0", Some("`version` is given two values")),
+        ("github.com/o/r?ref=a/b&ref=a%2Fb", None),
+        ("https://h/x.zip?tag=a&tag=b", None),
+        ("https://h/org/project/_git/r", Some("`git::https://h/org/project/_git/r`")),
+        ("https://go.googlesource.com/tools", Some("`git::https://go.googlesource.com/tools`")),
+        ("https://h/o/r?ref=v1", Some("`git::https://h/o/r?ref=v1`")),
+        ("git::https://h/org/project/_git/r", None),
+        ("https://go.googlesource.com/tools/+archive/main.tar.gz", None),
+        ("https://h/api/v4/projects/1/repository/files/x/raw?ref=main", None),
+    ] {
+        match (&parse(typed).unwrap().warnings()[..], warning) {
+            ([], None) => {}
+            ([given], Some(words)) if given.contains(words) => {}
+            (given, _) => panic!("{typed}: {given:?}"),
+        }
     }
 }
 
