@@ -5,7 +5,7 @@ use cas_testkit::{GitDaemon, basic_auth};
 use super::*;
 
 /// Wants `me` and [`SECRET`] for the requests that `needs_login`.
-fn private(needs_login: fn(&Request) -> bool) -> GitServer {
+pub fn private(needs_login: fn(&Request) -> bool) -> GitServer {
     GitServer::wrapped(None, move |backend, request| {
         let has_login = request.header("authorization") == Some(&basic_auth("me", SECRET));
         if has_login || !needs_login(request) { backend.handle(request) } else { unauthorized() }
@@ -13,7 +13,7 @@ fn private(needs_login: fn(&Request) -> bool) -> GitServer {
 }
 
 /// A world whose helper runs `answer`, and logs its actions in `calls` and its input in `asked`.
-fn with_helper(answer: &str) -> World {
+pub fn with_helper(answer: &str) -> World {
     let mut world = world();
     let script = format!("echo $1 >> calls\n[ $1 = get ] || exit 0\ncat >> asked\n{answer}");
     install(&mut world, "git-credential-test", &script);
@@ -21,7 +21,7 @@ fn with_helper(answer: &str) -> World {
     world
 }
 
-fn login(password: &str) -> String {
+pub fn login(password: &str) -> String {
     format!("echo username=me; echo password={password}")
 }
 

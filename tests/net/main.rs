@@ -1,8 +1,11 @@
 //! Credentials and networks: what the host does for every getter, against scripted servers.
 
+mod addresses;
 mod config;
 mod docker;
 mod git;
+mod git_config;
+mod git_logins;
 mod interop;
 mod led;
 mod logins;
@@ -14,7 +17,7 @@ mod retries;
 mod ssh;
 mod tls;
 
-use cas_testkit::{GitServer, Reply, Request, Server, World};
+use cas_testkit::{GitServer, Outcome, Reply, Request, Server, World};
 
 const CONTENT: &str = "the content\n";
 
@@ -62,6 +65,13 @@ fn with_login(url: &str, login: &str) -> String {
 fn assert_fetches(world: &World, address: &str) {
     world.get_with(address, "out", &["--refresh", "-v"]).success().never_says(SECRET);
     assert_eq!(world.read("out/file.txt"), CONTENT);
+}
+
+/// The oracle: git itself can clone a repository that holds [`CONTENT`].
+#[track_caller]
+fn assert_git_clones(world: &World, url: &str, directory: &str) {
+    Outcome::of(world.command("git").args(["clone", url, directory])).success();
+    assert_eq!(world.read(format!("{directory}/file.txt")), CONTENT);
 }
 
 /// Makes a repository with [`CONTENT`] in `file.txt`, and returns its commit.

@@ -14,6 +14,7 @@ use crate::once::Memo;
 use crate::resolve::{Pin, Question, Resolved, Resolver};
 use crate::source::{Source, Subdir};
 use crate::store::Tree;
+use crate::text;
 
 /// How often a checkout that finds a blob missing goes back for it.
 const REPAIRS: u8 = 2;
@@ -77,7 +78,7 @@ impl Installer {
             let error = ErrorKind::Mismatch.error("its files keep vanishing from the store");
             Err(error.with_help("run `cas store verify --repair`"))
         };
-        let span = tracing::info_span!("get", source = %request.source);
+        let span = tracing::info_span!("get", source = %text::clean(&request.source.to_string()));
         steps.instrument(span).await.map_err(|error| error.context(request.source))
     }
 
@@ -95,8 +96,9 @@ impl Installer {
     /// The target's own tree, stored: the pinned one if that is to be had, or else its part of what
     /// the source resolves to.
     async fn select(&self, request: &Request<'_>, repair: u8) -> Result<Resolved> {
-        let (source, pin) = (request.source, request.pin.filter(|_| !request.recheck));
-        let question = Question::new(source, pin.map_or(&[], |pin| &pin.trail), repair);
+        let source = &request.source.clone().wanted_in(request.dest);
+        let pin = request.pin.filter(|_| !request.recheck);
+        let question = self.resolver.question(source, pin.map_or(&[], |pin| &pin.trail), repair);
         let allow_escaping_links = request.options.allow_escaping_links;
         let (subdir, pinned) = (source.subdir().cloned(), request.pin.map(|pin| pin.tree));
         let selection =

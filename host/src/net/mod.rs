@@ -19,7 +19,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use self::audit::Connection;
-use self::git_config::GitConfig;
+use self::git_config::{GitConfig, GitFiles};
 pub(crate) use self::grant::{CredentialKind, Grant, Service};
 pub use self::pipe::Pipe;
 pub(crate) use self::session::Session;
@@ -48,9 +48,10 @@ struct Shared {
     offline: bool,
     audit_log: Option<audit::Log>,
     events: Events,
-    git_config: OnceLock<Result<GitConfig>>,
+    git_files: OnceLock<Result<GitFiles>>,
     clients: Mutex<http::Clients>,
     logins: auth::Providers,
+    stale_logins: auth::Stale,
     hosts: slots::Hosts,
 }
 
@@ -64,9 +65,10 @@ impl Network {
             offline,
             audit_log: audit_log.map(audit::Log::open).transpose()?,
             events,
-            git_config: OnceLock::new(),
+            git_files: OnceLock::new(),
             clients: Mutex::default(),
             logins: auth::Providers::default(),
+            stale_logins: auth::Stale::default(),
         })))
     }
 
@@ -75,9 +77,20 @@ impl Network {
         self.0.config.mirror(address)
     }
 
-    /// Applies git's `url.*.insteadOf` to a URL or `user@host:path`.
-    pub(crate) fn instead_of(&self, location: &str) -> Result<Option<String>> {
-        Ok(self.0.git_config()?.instead_of(location))
+    /// Applies git's `url.*.insteadOf`.
+    pub(crate) fn instead_of(&self, source: Source) -> Result<Source> {
+        match self.0.git_config(&source)?.instead_of(&source) {
+            Some(location) => source.rewritten_to(&location),
+            None => Ok(source),
+        }
+    }
+
+    /// A hash of all that decides a source's logins, with what git's `includeIf` gives its target.
+    pub(crate) fn logins_hash(&self, source: &Source) -> blake3::Hash {
+        // A fault in git's configuration is reported by whichever source needs it.
+        let config = (!source.is_working_copy()).then(|| self.0.git_config(source).ok()).flatten();
+        let variant = config.unwrap_or_default().variant();
+        blake3::keyed_hash(variant.as_bytes(), source.secrets_hash().as_bytes())
     }
 
     /// The network as one probe or fetch of `source` may use it.
@@ -91,8 +104,8 @@ impl Shared {
         &self.config.network
     }
 
-    fn git_config(&self) -> Result<&GitConfig> {
-        self.git_config.get_or_init(GitConfig::load).as_ref().map_err(Error::clone)
+    fn git_config(&self, source: &Source) -> Result<GitConfig> {
+        self.git_files.get_or_init(GitFiles::load).as_ref().map_err(Error::clone)?.for_clone(source)
     }
 
     /// Logs a connection with the verdict on it, and passes that on. It also fails if the log

@@ -1,13 +1,13 @@
 //! The network as one getter call sees it.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use url::Url;
 
 use super::slots::{Holder, Slot};
-use super::{Connection, Grant, Shared, lock};
-use crate::error::Result;
+use super::{Connection, GitConfig, Grant, Shared, lock};
+use crate::error::{Error, Result};
 use crate::source::{Origin, Source};
 
 /// One probe or fetch's way to its remote: [`Session::send`] and [`Session::connect`].
@@ -16,6 +16,7 @@ pub(crate) struct Session {
     pub(super) network: Arc<Shared>,
     pub(super) source: Arc<Source>,
     pub(super) grant: Arc<Grant>,
+    git_config: Arc<OnceLock<Result<GitConfig>>>,
     redirects: Arc<Mutex<HashSet<Origin>>>,
     slots: Arc<Holder>,
 }
@@ -37,9 +38,15 @@ impl Session {
             network,
             source: source.into(),
             grant,
+            git_config: Arc::default(),
             redirects: Arc::default(),
             slots: Holder::new().into(),
         }
+    }
+
+    pub(super) fn git_config(&self) -> Result<&GitConfig> {
+        let config = self.git_config.get_or_init(|| self.network.git_config(&self.source));
+        config.as_ref().map_err(Error::clone)
     }
 
     pub(super) fn reach(&self, origin: &Origin) -> Result<Reach> {

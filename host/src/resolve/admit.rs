@@ -29,11 +29,12 @@ impl Gate {
     }
 
     pub(super) fn admit(&self, source: &Source) -> Result<Reader> {
-        let Setup { network, policy, .. } = &*self.setup;
+        let Setup { network, policy, events, .. } = &*self.setup;
         let mut source = match network.mirror(&source.address()) {
             Some(mirror) => source.moved_to(&mirror)?,
             None => source.clone(),
         };
+        source.warnings().iter().for_each(|warning| events.warn(warning));
         if let Some(path) =
             source.local_path().filter(|path| source.is_working_copy() && path.is_dir())
         {
@@ -41,10 +42,8 @@ impl Gate {
         }
         let getter = self.catalog.serving(&source)?.clone();
         policy.check_getter(&getter.identity())?;
-        if getter.follows_git_config
-            && let Some(instead) = network.instead_of(&source.location())?
-        {
-            source = source.moved_to(&instead)?;
+        if getter.follows_git_config {
+            source = network.instead_of(source)?;
         }
         policy.check_source(source.url())?;
         Ok(Reader::Getter(Box::new(Admitted { source, getter, setup: self.setup.clone() })))

@@ -87,7 +87,8 @@ impl BoundSource {
     }
 
     pub(super) fn rights(&self) -> CallerRights {
-        CallerRights { trusted: self.trusted, secrets: self.address.secrets_hash().into() }
+        let secrets = self.setup.network.logins_hash(&self.address).into();
+        CallerRights { trusted: self.trusted, secrets }
     }
 
     /// The URL that a key's record notes as having given its listing.

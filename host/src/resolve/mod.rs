@@ -86,16 +86,6 @@ pub(crate) struct Question {
     repair: u8,
 }
 
-impl Question {
-    /// `locked` is the trail in a lock file, or empty.
-    pub(crate) fn new(source: &Source, locked: &[Hop], repair: u8) -> Self {
-        // Of a local directory, only what the subdirectory needs is read.
-        let subdir = source.subdir().filter(|_| source.is_working_copy());
-        let (secrets, locked) = (source.secrets_hash().into(), locked.to_vec());
-        Self { source: format!("{} {subdir:?}", source.identity()), secrets, locked, repair }
-    }
-}
-
 impl Resolved {
     fn stored(tree: Tree, trail: Vec<Hop>) -> Self {
         Self { tree, trail, subdirs: Vec::new(), records: Vec::new(), fetched: false }
@@ -121,6 +111,14 @@ impl Resolver {
     /// The getters that it chooses from, to which a project may add its own.
     pub(crate) fn catalog(&mut self) -> &mut Catalog {
         &mut self.gate.catalog
+    }
+
+    /// `locked` is the trail in a lock file, or empty.
+    pub(crate) fn question(&self, source: &Source, locked: &[Hop], repair: u8) -> Question {
+        // Of a local directory, only what the subdirectory needs is read.
+        let subdir = source.subdir().filter(|_| source.is_working_copy());
+        let (secrets, locked) = (self.setup.network.logins_hash(source).into(), locked.to_vec());
+        Question { source: format!("{} {subdir:?}", source.identity()), secrets, locked, repair }
     }
 
     pub(crate) async fn resolve(&self, source: &Source, question: Question) -> Result<Resolved> {

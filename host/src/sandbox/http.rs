@@ -3,7 +3,8 @@
 use http_body_util::{BodyExt, Limited};
 use wasmtime_wasi_http::{Error as WasiError, RequestOptions, WasiBody, WasiHttpHooks};
 
-use super::verdict::Verdict;
+use super::bindings::types;
+use super::verdict::{Failure, Verdict};
 use crate::error::{Error, ErrorKind, Result};
 use crate::net::Session;
 
@@ -24,6 +25,15 @@ impl Connections {
         self.session.as_ref().ok_or_else(|| {
             ErrorKind::Refused.error("the getter used the network in a call that must be pure")
         })
+    }
+
+    /// The failure to report for a getter's error.
+    pub(super) fn explain(&self, error: types::Error) -> Failure {
+        let mut failure = self.verdict.explain(error);
+        if let Some(session) = &self.session {
+            failure.error = session.name_ignored_settings(failure.error);
+        }
+        failure
     }
 
     async fn send(

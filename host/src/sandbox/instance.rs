@@ -89,7 +89,7 @@ pub(super) fn run<T>(
     log.lines().for_each(|line| tracing::debug!("{}", guest_text(line)));
     match outcome {
         Ok(Ok(output)) => Ok((output, store.into_data().intake)),
-        Ok(Err(error)) => Err(watch.verdict.explain(error)),
+        Ok(Err(error)) => Err(store.data().connections.explain(error)),
         Err(trap) => Err(crashed(&trap, &log)),
     }
 }

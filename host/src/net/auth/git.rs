@@ -1,21 +1,23 @@
 //! Git's credentials: `http.extraHeader`, and its helpers by way of `git credential`.
 
-use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, SystemTime};
+use std::{env, io};
 
 use async_trait::async_trait;
-use http::header::WWW_AUTHENTICATE;
+use http::header::{USER_AGENT, WWW_AUTHENTICATE};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::process::Command;
 use url::Url;
 
-use super::memo::Memo;
-use super::{Login, Offer, Outgoing, Provider, Refusal, address, secret_value};
+use super::memo::{FRESH, Memo};
+use super::{Login, Offer, Outgoing, Provider, Refusal, Timing, address, secret_value};
 use crate::error::{ErrorKind, Result};
 use crate::net::child::{self, Answer};
+use crate::net::git_config::GitConfig;
 use crate::net::session::Reach;
 use crate::net::{CredentialKind, timed_out};
 use crate::source::Origin;
@@ -24,7 +26,7 @@ pub(super) struct ExtraHeaders;
 
 /// What git said to each question.
 #[derive(Default)]
-pub(super) struct Helpers(Memo<Question, Result<Option<Arc<Filled>>>>);
+pub(super) struct Helpers(Memo<Question, (Prompt, Result<Option<Arc<Filled>>>)>);
 
 /// All that can change git's answer.
 #[derive(PartialEq, Eq, Hash)]
@@ -35,12 +37,21 @@ struct Question {
     path: Option<String>,
     /// The `credential.<url>` sections that apply.
     sections: Vec<String>,
+    variant: blake3::Hash,
+}
+
+/// Whether git may ask the user, if someone is there.
+#[derive(Clone, Copy, PartialEq)]
+enum Prompt {
+    Allowed,
+    Never,
 }
 
 struct Filled {
     authorization: HeaderValue,
     /// Git's whole answer, which it wants back to store or erase.
     description: SecretString,
+    expires: Option<SystemTime>,
     settled: AtomicBool,
 }
 
@@ -52,12 +63,11 @@ impl Provider for ExtraHeaders {
         if !request.may_spend(CredentialKind::Git) {
             return Ok(headers);
         }
-        let is_named = request.reach == Reach::Own && !request.session.source.is_foreign();
-        let config = request.session.network.git_config()?;
+        let config = request.session.git_config()?;
         for setting in config.all_for_url("http.extraheader", &request.git_url()) {
             if setting.value.is_empty() {
                 headers.clear();
-            } else if setting.scope.is_some() || is_named {
+            } else if setting.scope.is_some() || request.is_to_named_origin() {
                 let (name, value) = header(&setting.value).ok_or_else(|| {
                     ErrorKind::Invalid
                         .error("git's http.extraHeader is not a header")
@@ -65,6 +75,10 @@ impl Provider for ExtraHeaders {
                 })?;
                 headers.append(name, secret_value(value, "git's http.extraHeader")?);
             }
+        }
+        let agent = config.for_url("http.useragent", &request.git_url()).map(|it| it.value.clone());
+        if let Some(agent) = env::var("GIT_HTTP_USER_AGENT").ok().or(agent) {
+            headers.entry(USER_AGENT).or_insert(secret_value(&agent, "git's http.userAgent")?);
         }
         Ok(headers)
     }
@@ -77,15 +91,21 @@ fn header(line: &str) -> Option<(HeaderName, &str)> {
 
 #[async_trait]
 impl Provider for Helpers {
-    /// The login that git gave after an earlier 401.
+    /// The login that git gave after an earlier 401, unless it is to be asked without one.
     async fn offer(&self, request: &Outgoing) -> Offer {
-        Ok(self.filled(request).await?.map(|filled| filled.authorization.clone()))
+        if request.timing() == Timing::Now {
+            // The server may have had any reason to turn the getter away.
+            return self.ask(request, &HeaderMap::new(), Prompt::Never).await;
+        }
+        if is_proactive(request)? {
+            return self.ask(request, &HeaderMap::new(), Prompt::Allowed).await;
+        }
+        let filled = self.filled(request).await?.filter(|filled| !filled.has_expired());
+        Ok(filled.map(|filled| filled.authorization.clone()))
     }
 
     async fn answer(&self, request: &Outgoing, refusal: Refusal<'_>) -> Offer {
-        let Some(question) = question(request)? else { return Ok(None) };
-        let filled = self.0.recent(question, fill(request, refusal.challenge)).await;
-        Ok(filled?.map(|filled| filled.authorization.clone()))
+        self.ask(request, refusal.challenge, Prompt::Allowed).await
     }
 
     /// Only the first verdict counts, so one repository that refuses a working login does not get
@@ -101,15 +121,35 @@ impl Provider for Helpers {
             && !filled.settled.swap(true, Ordering::Relaxed)
         {
             // As in git, a helper that cannot store a login does not fail the fetch.
-            let _ = git_credential(request, verdict, filled.description.expose_secret()).await;
+            let _ =
+                git_credential(request, verdict, filled.description.expose_secret(), Prompt::Never)
+                    .await;
         }
     }
 }
 
 impl Helpers {
+    async fn ask(&self, request: &Outgoing, challenge: &HeaderMap, prompt: Prompt) -> Offer {
+        let Some(question) = question(request)? else { return Ok(None) };
+        let is_good = |(asked, filled): &(Prompt, Result<Option<Arc<Filled>>>), age| match filled {
+            _ if age >= FRESH => false,
+            Ok(Some(filled)) => !filled.has_expired(),
+            _ => *asked == Prompt::Allowed || prompt == Prompt::Never,
+        };
+        let fill = async { (prompt, fill(request, challenge, prompt).await) };
+        let (_, filled) = self.0.renew(question, is_good, fill).await;
+        Ok(filled?.map(|filled| filled.authorization.clone()))
+    }
+
     async fn filled(&self, request: &Outgoing) -> Result<Option<Arc<Filled>>> {
         let Some(question) = question(request)? else { return Ok(None) };
-        Ok(self.0.get(&question).await.and_then(|filled| filled.ok()?))
+        Ok(self.0.get(&question).await.and_then(|(_, filled)| filled.ok()?))
+    }
+}
+
+impl Filled {
+    fn has_expired(&self) -> bool {
+        self.expires.is_some_and(|end| end <= SystemTime::now())
     }
 }
 
@@ -126,12 +166,20 @@ impl Outgoing {
     }
 }
 
+fn is_proactive(request: &Outgoing) -> Result<bool> {
+    if !request.may_spend(CredentialKind::Git) || request.reach != Reach::Own {
+        return Ok(false);
+    }
+    let setting = request.session.git_config()?.for_url("http.proactiveauth", &request.git_url());
+    Ok(setting.is_some_and(|setting| matches!(&*setting.value, "basic" | "auto")))
+}
+
 /// `None` if git is not to be asked about this request.
 fn question(request: &Outgoing) -> Result<Option<Question>> {
     if !request.may_spend(CredentialKind::Git) || address::has_password(request) {
         return Ok(None);
     }
-    let (config, url) = (request.session.network.git_config()?, repository(request));
+    let (config, url) = (request.session.git_config()?, repository(request));
     let by_path = config.for_url("credential.usehttppath", &url).is_some_and(|it| it.is_true());
     Ok(Some(Question {
         origin: request.origin.clone(),
@@ -139,6 +187,7 @@ fn question(request: &Outgoing) -> Result<Option<Question>> {
             .map(|login| blake3::hash(login.user.expose_secret().as_bytes())),
         path: by_path.then(|| url.path().to_owned()),
         sections: config.scopes("credential", &url),
+        variant: config.variant(),
     }))
 }
 
@@ -154,14 +203,21 @@ fn repository(request: &Outgoing) -> Url {
     url
 }
 
-async fn fill(request: &Outgoing, challenge: &HeaderMap) -> Result<Option<Arc<Filled>>> {
+async fn fill(
+    request: &Outgoing,
+    challenge: &HeaderMap,
+    prompt: Prompt,
+) -> Result<Option<Arc<Filled>>> {
     let (network, origin) = (&request.session.network, &request.origin);
     // Neither a URL nor a header can hold a line break, so neither can add a line of its own.
-    let mut input = format!("capability[]=authtype\nurl={}\n", repository(request));
-    for header in challenge.get_all(WWW_AUTHENTICATE).iter().filter_map(|it| it.to_str().ok()) {
+    // `url=` makes git forget all that came before it, so it goes first.
+    let mut input = format!("url={}\ncapability[]=authtype\n", repository(request));
+    let headers =
+        challenge.get_all(WWW_AUTHENTICATE).iter().chain(challenge.get_all("lfs-authenticate"));
+    for header in headers.filter_map(|header| header.to_str().ok()) {
         input += &format!("wwwauth[]={header}\n");
     }
-    let answer = match git_credential(request, "fill", &input).await {
+    let answer = match git_credential(request, "fill", &input, prompt).await {
         Ok(Answer { success: true, stdout, .. }) => stdout,
         Err(error) if error.kind() == io::ErrorKind::TimedOut => {
             let what = format_args!("git's credential helper to give a login for {origin}");
@@ -190,15 +246,32 @@ async fn fill(request: &Outgoing, challenge: &HeaderMap) -> Result<Option<Arc<Fi
         }
         _ => return Ok(None),
     };
-    Ok(Some(Arc::new(Filled { authorization, description: answer.into(), settled: false.into() })))
+    let expiry = field("password_expiry_utc").and_then(|seconds| seconds.parse().ok());
+    let expires = expiry.and_then(|it| SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(it)));
+    let (description, settled) = (answer.into(), false.into());
+    Ok(Some(Arc::new(Filled { authorization, description, expires, settled })))
 }
 
-async fn git_credential(request: &Outgoing, action: &str, input: &str) -> io::Result<Answer> {
+async fn git_credential(
+    request: &Outgoing,
+    action: &str,
+    input: &str,
+    prompt: Prompt,
+) -> io::Result<Answer> {
     let mut git = Command::new("git");
     // Like `git clone`, take no helper from whichever repository the working directory is in.
     git.args(["credential", action]).env("GIT_DIR", "/dev/null");
-    if !child::is_attended() {
+    if prompt == Prompt::Never || !child::is_attended() {
         git.env("GIT_TERMINAL_PROMPT", "0").env("GCM_INTERACTIVE", "never");
+    }
+    // In variables and not in arguments, which anyone can list: a helper's line may hold a token.
+    let overrides =
+        request.session.git_config().map(GitConfig::login_overrides).unwrap_or_default();
+    let given = env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok());
+    for (index, (key, value)) in (given.unwrap_or(0_usize)..).zip(overrides) {
+        git.env(format!("GIT_CONFIG_KEY_{index}"), key)
+            .env(format!("GIT_CONFIG_VALUE_{index}"), value)
+            .env("GIT_CONFIG_COUNT", (index + 1).to_string());
     }
     child::ask(&mut git, input, request.session.network.settings().stall_timeout).await
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use crate::net::lock;
 
 /// How long a helper's login is used before it is asked again, since it may have expired.
-const FRESH: Duration = Duration::from_secs(300);
+pub(super) const FRESH: Duration = Duration::from_secs(300);
 
 /// An answer, and when it was given.
 type Cell<V> = Arc<tokio::sync::Mutex<Option<(V, Instant)>>>;

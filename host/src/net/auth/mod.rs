@@ -3,6 +3,8 @@
 mod address;
 mod challenge;
 mod configured;
+mod cookies;
+mod dialogue;
 mod docker;
 mod docker_login;
 mod git;
@@ -19,10 +21,14 @@ use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderValue, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 
+pub(super) use self::dialogue::Stale;
 use super::CredentialKind;
 use super::http::Outgoing;
 use super::session::Reach;
 use crate::error::{ErrorKind, Result};
+
+/// The request header by which a getter gives a [`Timing`]. No server sees it.
+pub(super) const TIMING: &str = "cas-login";
 
 /// A value for the `Authorization` header, if a provider has one.
 type Offer = Result<Option<HeaderValue>>;
@@ -59,6 +65,7 @@ impl Default for Providers {
             Arc::new(address::WithPassword),
             Arc::new(configured::Origins),
             Arc::new(git::ExtraHeaders),
+            Arc::new(cookies::CookieFile),
             Arc::new(terraform::Tokens),
             netrc,
             Arc::new(git::Helpers::default()),
@@ -69,31 +76,44 @@ impl Default for Providers {
 
 /// A 401: its headers, and the login that it turned down.
 #[derive(Clone, Copy)]
-pub(super) struct Refusal<'a> {
-    pub(super) challenge: &'a HeaderMap,
-    pub(super) refused: Option<&'a HeaderValue>,
+struct Refusal<'a> {
+    challenge: &'a HeaderMap,
+    refused: Option<&'a HeaderValue>,
+}
+
+/// When a request gets a login of the user's.
+#[derive(Clone, Copy, PartialEq)]
+enum Timing {
+    /// At once if one is at hand, or else after a 401.
+    Usual,
+    /// At once, even if a helper has to be asked.
+    Now,
+    /// The request carries its own, or needs none.
+    Never,
 }
 
 impl Outgoing {
-    /// The headers to add before the server has asked for any.
-    pub(super) async fn credentials(&self) -> Result<HeaderMap> {
-        let mut headers = HeaderMap::new();
+    /// What to add before the server has asked: headers, and the first login that is offered.
+    async fn credentials(&self) -> Result<(HeaderMap, Option<HeaderValue>)> {
+        let (mut headers, mut offer) = (HeaderMap::new(), None);
         for provider in &self.session.network.logins.0 {
             let earlier = std::mem::replace(&mut headers, provider.headers(self).await?);
             headers.extend(earlier);
             if self.headers.contains_key(AUTHORIZATION) {
                 headers.remove(AUTHORIZATION);
-            } else if !headers.contains_key(AUTHORIZATION) {
-                headers.extend(provider.offer(self).await?.map(|login| (AUTHORIZATION, login)));
+            }
+            let has_login = offer.is_some() || headers.contains_key(AUTHORIZATION);
+            if !has_login && self.timing() != Timing::Never {
+                offer = provider.offer(self).await?;
             }
         }
-        Ok(headers)
+        Ok((headers, offer))
     }
 
     /// The first provider's answer to a 401, unless that is the login that was refused.
-    pub(super) async fn answer(&self, refusal: Refusal<'_>) -> Offer {
-        let has_own = self.headers.contains_key(AUTHORIZATION);
-        for provider in self.session.network.logins.0.iter().filter(|_| !has_own) {
+    async fn answer(&self, refusal: Refusal<'_>) -> Offer {
+        let is_wanted = self.timing() != Timing::Never;
+        for provider in self.session.network.logins.0.iter().filter(|_| is_wanted) {
             if let Some(answer) = provider.answer(self, refusal).await? {
                 return Ok(Some(answer).filter(|answer| Some(answer) != refusal.refused));
             }
@@ -101,10 +121,24 @@ impl Outgoing {
         Ok(None)
     }
 
-    pub(super) async fn settle(&self, sent: &HeaderValue, status: StatusCode) {
+    async fn settle(&self, sent: &HeaderValue, status: StatusCode) {
         for provider in &self.session.network.logins.0 {
             provider.settle(self, sent, status).await;
         }
+    }
+
+    fn timing(&self) -> Timing {
+        match self.headers.get(TIMING).map(HeaderValue::as_bytes) {
+            _ if self.headers.contains_key(AUTHORIZATION) => Timing::Never,
+            Some(b"none") => Timing::Never,
+            Some(b"now") => Timing::Now,
+            _ => Timing::Usual,
+        }
+    }
+
+    /// Whether it goes where the user pointed, as a credential that names no host must.
+    fn is_to_named_origin(&self) -> bool {
+        self.reach == Reach::Own && !self.session.source.is_foreign()
     }
 
     /// Whether stored credentials of this kind may go with the request.

@@ -1,19 +1,30 @@
 //! The user's git configuration, as `git clone` would see it: no repository's own file is read.
 
-use std::env;
-use std::path::PathBuf;
+mod files;
+mod ignored;
 
-use gix_config::file::{Metadata, includes, init};
-use gix_config::{Boolean, File, Source};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use bstr::BString;
+use gix_config::Boolean;
+use gix_config::path::interpolate;
 use percent_encoding::percent_decode_str;
+use secrecy::ExposeSecret;
 use url::Url;
 
+pub(super) use self::files::GitFiles;
 use crate::dirs;
-use crate::error::{Error, ErrorKind, Result};
+use crate::source::Source;
 
-/// Every setting, in the order in which git reads them.
+/// The settings that hold for one clone.
 #[derive(Default)]
-pub(super) struct GitConfig(Vec<Setting>);
+pub(super) struct GitConfig {
+    /// In the order in which git reads them.
+    all: Vec<Arc<Setting>>,
+    /// Those among them that came by way of `includeIf`.
+    conditional: Vec<Arc<Setting>>,
+}
 
 pub(super) struct Setting {
     /// `section.key`, in lower case.
@@ -30,38 +41,56 @@ impl Setting {
     }
 
     pub(super) fn path(&self) -> PathBuf {
-        match (self.value.strip_prefix("~/"), dirs::home()) {
-            (Some(rest), Some(home)) => home.join(rest),
-            _ => self.value.clone().into(),
+        expand(&self.value, dirs::home().as_deref())
+    }
+
+    /// Its name as `git config` takes it.
+    fn key(&self) -> String {
+        match &self.scope {
+            Some(scope) => self.name.replacen('.', &format!(".{scope}."), 1),
+            None => self.name.clone(),
         }
+    }
+
+    fn is_about_logins(&self) -> bool {
+        self.name.starts_with("credential.") || self.name == "core.askpass"
     }
 }
 
+/// A path that may start with `~/` or `~user/`.
+fn expand(path: &str, home_dir: Option<&Path>) -> PathBuf {
+    let context = interpolate::Context { home_dir, ..Default::default() };
+    gix_config::Path::from(BString::from(path)).interpolate(context).unwrap_or_else(|_| path.into())
+}
+
 impl GitConfig {
-    pub(super) fn load() -> Result<Self> {
-        // `File::from_globals` would run git to find the file of its installation.
-        let files = [Source::System, Source::Git, Source::User].into_iter().filter_map(|source| {
-            let path = source.storage_location(&mut |name| env::var_os(name))?;
-            path.is_file().then(|| Metadata::from(source).at(path))
+    /// Differs between two clones if their settings do.
+    pub(super) fn variant(&self) -> blake3::Hash {
+        let mut hasher = blake3::Hasher::new();
+        for setting in &self.conditional {
+            hasher.update(format!("{}\0{}\0", setting.key(), setting.value).as_bytes());
+        }
+        hasher.finalize()
+    }
+
+    /// What to tell `git credential`, which runs in no clone and so follows no `includeIf`. The order
+    /// of helpers matters, so their list is emptied and given again.
+    pub(super) fn login_overrides(&self) -> Vec<(String, &str)> {
+        if !self.conditional.iter().any(|setting| setting.is_about_logins()) {
+            return Vec::new();
+        }
+        let settings = self.all.iter().filter(|setting| setting.is_about_logins());
+        let pairs = settings.map(|setting| match &*setting.name {
+            "credential.usehttppath" if setting.is_true() => (setting.key(), "true"),
+            _ => (setting.key(), &*setting.value),
         });
-        let home = dirs::home();
-        let includes = includes::Options::follow_without_conditional(home.as_deref());
-        let options = init::Options { includes, lossy: true, ignore_io_errors: true };
-        // gix's errors quote the text around the fault, which may hold a token.
-        let invalid = |place| {
-            Error::new(ErrorKind::Invalid, format!("git's configuration in {place} is not valid"))
-                .with_help("`git config --list` shows where the fault is")
-        };
-        let files = File::from_paths_metadata(files, options).map_err(|_| invalid("its files"))?;
-        let variables =
-            File::from_env(options).map_err(|_| invalid("the GIT_CONFIG_* variables"))?;
-        Ok(Self(files.iter().chain(&variables).flat_map(settings).collect()))
+        [("credential.helper".into(), "")].into_iter().chain(pairs).collect()
     }
 
     /// The last value of a setting that has no subsection.
     pub(super) fn get(&self, name: &str) -> Option<&str> {
         let setting =
-            self.0.iter().rfind(|setting| setting.name == name && setting.scope.is_none())?;
+            self.all.iter().rfind(|setting| setting.name == name && setting.scope.is_none())?;
         Some(&setting.value)
     }
 
@@ -78,7 +107,7 @@ impl GitConfig {
             best = best.max(closeness);
             best == closeness
         };
-        let named = self.0.iter().filter(|setting| setting.name == name);
+        let named = self.all.iter().map(Arc::as_ref).filter(|setting| setting.name == name);
         named
             .filter(|setting| closeness(setting.scope.as_deref(), url).is_some_and(&mut holds))
             .collect()
@@ -87,29 +116,25 @@ impl GitConfig {
     /// The subsections of `section` that match `url`.
     pub(super) fn scopes(&self, section: &str, url: &Url) -> Vec<String> {
         let settings =
-            self.0.iter().filter(|setting| setting.name.split('.').next() == Some(section));
+            self.all.iter().filter(|setting| setting.name.split('.').next() == Some(section));
         let scopes = settings.filter_map(|setting| setting.scope.clone());
         scopes.filter(|scope| closeness(Some(scope), url).is_some()).collect()
     }
 
-    /// Applies the longest matching `url.<base>.insteadOf`; of equals, the first.
-    pub(super) fn instead_of(&self, location: &str) -> Option<String> {
-        let rules = self.0.iter().filter(|setting| setting.name == "url.insteadof");
-        let matches = rules
-            .filter_map(|rule| Some((rule.scope.as_ref()?, location.strip_prefix(&rule.value)?)));
-        matches.min_by_key(|(_, rest)| rest.len()).map(|(base, rest)| format!("{base}{rest}"))
-    }
-}
-
-fn settings(file: &File) -> impl Iterator<Item = Setting> {
-    file.sections().flat_map(|section| {
-        let header = section.header();
-        section.body().into_iter().map(move |(key, value)| Setting {
-            name: format!("{}.{key}", header.name()).to_ascii_lowercase(),
-            scope: header.subsection_name().map(ToString::to_string),
-            value: value.to_string(),
+    /// Applies `url.<base>.insteadOf` to the first of the source's spellings that a rule matches. The
+    /// longest rule wins; of equals, the first.
+    pub(super) fn instead_of(&self, source: &Source) -> Option<String> {
+        source.spellings().iter().map(ExposeSecret::expose_secret).find_map(|spelling| {
+            // What a rule leaves of a login would become part of a path, and be shown as one.
+            let has_login = source.login().is_some() && spelling != source.location();
+            let rules = self.all.iter().filter(|setting| setting.name == "url.insteadof");
+            let matches =
+                rules.filter(|rule| !has_login || rule.value.contains('@')).filter_map(|rule| {
+                    Some((rule.scope.as_ref()?, spelling.strip_prefix(&rule.value)?))
+                });
+            matches.min_by_key(|(_, rest)| rest.len()).map(|(base, rest)| format!("{base}{rest}"))
         })
-    })
+    }
 }
 
 /// How closely a subsection matches a URL, in git's order of precedence.
@@ -124,7 +149,9 @@ fn closeness(scope: Option<&str>, url: &Url) -> Option<Closeness> {
     let Some(scope) = scope else { return Some(Closeness::default()) };
     let scope = Url::parse(scope).ok()?;
     let (pattern, host) = (scope.host_str()?, url.host_str()?);
-    let path = scope.path().trim_end_matches('/');
+    let [path, requested] =
+        [&scope, url].map(|it| percent_decode_str(it.path()).decode_utf8_lossy());
+    let path = path.trim_end_matches('/');
     let user = !scope.username().is_empty();
     let matches = scope.scheme() == url.scheme()
         && scope.port() == url.port()
@@ -133,8 +160,7 @@ fn closeness(scope: Option<&str>, url: &Url) -> Option<Closeness> {
             .split('.')
             .zip(host.split('.'))
             .all(|(wanted, label)| wanted == "*" || wanted == label)
-        && url
-            .path()
+        && requested
             .strip_prefix(path)
             .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
         && (!user || percent_decode_str(scope.username()).eq(percent_decode_str(url.username())));
@@ -146,7 +172,8 @@ mod tests {
     use super::*;
 
     fn parse(text: &str) -> GitConfig {
-        GitConfig(settings(&text.parse().unwrap()).collect())
+        let all = files::settings(&text.parse().unwrap()).map(Arc::new).collect();
+        GitConfig { all, conditional: Vec::new() }
     }
 
     #[test]
@@ -163,6 +190,7 @@ mod tests {
         );
         for (url, proxy) in [
             ("https://git.test/team/x/info/refs", "team"),
+            ("https://git.test/t%65am", "team"),
             ("https://git.test/teams", "host"),
             ("https://b.test/team/x", "wild"),
             ("https://c.b.test/team/x", "any"),
@@ -180,6 +208,9 @@ mod tests {
     #[test]
     fn a_key_without_a_value_is_true() {
         let config = parse("[http]\nsslVerify\nsslVerify = off\nsslVerify = yes\n");
-        assert_eq!(config.0.iter().map(Setting::is_true).collect::<Vec<_>>(), [true, false, true]);
+        assert_eq!(
+            config.all.iter().map(|it| it.is_true()).collect::<Vec<_>>(),
+            [true, false, true]
+        );
     }
 }

@@ -49,7 +49,7 @@ impl Outgoing {
         let Self { session, url, origin, .. } = self;
         let (network, git_url) = (&session.network, self.git_url());
         let uses_git = session.grant.spends(CredentialKind::Git);
-        let git = uses_git.then(|| network.git_config()).transpose()?;
+        let git = uses_git.then(|| session.git_config()).transpose()?;
         let git_proxy = git.and_then(|git| git.for_url("http.proxy", &git_url));
         let proxy = proxy::choose(url, git_proxy.map(|it| &*it.value), network.settings())?;
         if !proxy.iter().chain([url]).any(|url| url.scheme() == "https") {

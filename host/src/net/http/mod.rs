@@ -20,7 +20,6 @@ use url::Url;
 pub(super) use self::client::Clients;
 pub(super) use self::retry::Tries;
 use super::Session;
-use super::auth::Refusal;
 use super::session::Reach;
 use crate::error::{Error, ErrorKind, Result};
 use crate::source::{Login, Origin};
@@ -140,23 +139,9 @@ impl Session {
 }
 
 impl Outgoing {
-    /// Sends it with its credentials, and once more if a challenge turns up better ones.
+    /// Sends it with its credentials, and takes them out of the response.
     async fn exchange(&self, tries: &mut Tries) -> Result<reqwest::Response> {
-        let mut credentials = self.credentials().await?;
-        let mut response = self.transmit(&credentials, tries).await?;
-        let refused = credentials.get(AUTHORIZATION);
-        if response.status() == StatusCode::UNAUTHORIZED
-            && let Some(answer) =
-                self.answer(Refusal { challenge: response.headers(), refused }).await?
-        {
-            drop(response);
-            credentials.insert(AUTHORIZATION, answer);
-            response = self.transmit(&credentials, tries).await?;
-        }
-        if let Some(sent) = credentials.get(AUTHORIZATION) {
-            self.settle(sent, response.status()).await;
-        }
-
+        let (mut response, credentials) = self.send_with_login(tries).await?;
         let headers = response.headers_mut();
         for name in
             SECRET_HEADERS.iter().copied().chain(credentials.keys().map(|name| name.as_str()))
@@ -180,7 +165,7 @@ pub(super) fn web_url(mut url: Url) -> Result<(Url, Origin)> {
     Ok((url, origin))
 }
 
-fn redirect_target(from: &Url, response: &reqwest::Response) -> Result<Option<Url>> {
+pub(super) fn redirect_target(from: &Url, response: &reqwest::Response) -> Result<Option<Url>> {
     let is_redirect = matches!(response.status().as_u16(), 301..=303 | 307 | 308);
     let Some(location) = response.headers().get(LOCATION).filter(|_| is_redirect) else {
         return Ok(None);

@@ -12,7 +12,7 @@ use super::Outgoing;
 use super::client::Channel;
 use super::failure::{self, Failure, Outlook};
 use crate::error::{ErrorKind, Result};
-use crate::net::timed_out;
+use crate::net::{auth, timed_out};
 use crate::text::clean;
 
 /// A server that asks for a longer pause than this is taken at its word, and not tried again.
@@ -75,6 +75,7 @@ impl Outgoing {
     ) -> Result<Response, Failure> {
         let mut wire = Request::new(self.method.clone(), self.url.clone());
         *wire.headers_mut() = self.headers.clone();
+        wire.headers_mut().remove(auth::TIMING);
         wire.headers_mut().extend(credentials.clone());
         if !self.body.is_empty() || ![Method::GET, Method::HEAD].contains(&self.method) {
             *wire.body_mut() = Some(self.body.clone().into());

@@ -38,8 +38,7 @@ impl Session {
         service: Service,
         protocol: Option<&str>,
     ) -> Result<Pipe> {
-        let (config, stall_timeout) =
-            (self.network.git_config()?, self.network.settings().stall_timeout);
+        let (config, stall_timeout) = (self.git_config()?, self.network.settings().stall_timeout);
         let (path, host) = (self.remote_path()?, origin.host.trim_matches(['[', ']']));
         let destination =
             self.source.ssh_user().map_or_else(|| host.to_owned(), |user| format!("{user}@{host}"));

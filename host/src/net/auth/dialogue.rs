@@ -1,0 +1,89 @@
+//! The tries that it takes to get one request past a server's login.
+
+use std::collections::HashSet;
+use std::sync::Mutex;
+
+use http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
+use http::{HeaderMap, HeaderValue, StatusCode};
+use reqwest::Response;
+
+use super::{Outgoing, Refusal, Timing};
+use crate::error::Result;
+use crate::net::http::{Tries, redirect_target};
+use crate::net::{CredentialKind, lock};
+use crate::source::Origin;
+
+/// The logins that an origin refused where it let strangers in. They wait until it asks for one,
+/// since a run of failed logins can get an account locked.
+#[derive(Default)]
+pub(in crate::net) struct Stale(Mutex<HashSet<(Origin, HeaderValue)>>);
+
+impl Outgoing {
+    /// Sends the request, again if a refusal turns up something better to try. Gives the last
+    /// response, and the headers that were added to get it.
+    pub(in crate::net) async fn send_with_login(
+        &self,
+        tries: &mut Tries,
+    ) -> Result<(Response, HeaderMap)> {
+        let (anonymous, offer) = self.credentials().await?;
+        let mut headers = anonymous.clone();
+        headers.extend(offer.clone().map(|login| (AUTHORIZATION, login)));
+
+        // Git sends a login only when asked, so a wrong one does not keep it from a public repository.
+        let is_optional =
+            self.session.grant.spends(CredentialKind::Git) && self.timing() != Timing::Now;
+        let optional = offer.filter(|_| is_optional).map(|login| (self.origin.clone(), login));
+        let stale = &self.session.network.stale_logins.0;
+        let is_stale = optional.as_ref().is_some_and(|login| lock(stale).contains(login));
+        if is_stale && let Some(response) = self.try_with(&anonymous, tries).await? {
+            return Ok((response, anonymous));
+        }
+        let mut response = self.transmit(&headers, tries).await?;
+        if let Some(login) = optional
+            && !is_stale
+            && matches!(response.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)
+            && let Some(response) = self.try_with(&anonymous, tries).await?
+        {
+            lock(stale).insert(login);
+            return Ok((response, anonymous));
+        }
+
+        let refusal =
+            Refusal { challenge: response.headers(), refused: headers.get(AUTHORIZATION) };
+        if response.status() == StatusCode::UNAUTHORIZED
+            && let Some(answer) = self.answer(refusal).await?
+        {
+            drop(response);
+            headers.insert(AUTHORIZATION, answer);
+            response = self.transmit(&headers, tries).await?;
+        }
+        if let Some(sent) = headers.get(AUTHORIZATION) {
+            self.settle(sent, response.status()).await;
+        }
+        if response.status() == StatusCode::UNAUTHORIZED {
+            self.warn_of_other_schemes(response.headers());
+        }
+        Ok((response, headers))
+    }
+
+    /// The response, if it is a success. A redirect may lead to a sign-in page, so it counts only
+    /// when it keeps the query, as that of a repository that has moved does.
+    async fn try_with(&self, headers: &HeaderMap, tries: &mut Tries) -> Result<Option<Response>> {
+        let response = self.transmit(headers, tries).await?;
+        let target = redirect_target(&self.url, &response)?;
+        let has_moved = target.is_some_and(|to| to.query() == self.url.query());
+        Ok((response.status().is_success() || has_moved).then_some(response))
+    }
+
+    fn warn_of_other_schemes(&self, headers: &HeaderMap) {
+        let challenges = headers.get_all(WWW_AUTHENTICATE).iter().filter_map(|it| it.to_str().ok());
+        let words: Vec<_> = challenges.flat_map(|it| it.split([' ', ','])).collect();
+        let offers = |scheme: &&str| words.iter().any(|word| word.eq_ignore_ascii_case(scheme));
+        if !["Basic", "Bearer"].iter().any(offers)
+            && let Some(scheme) = ["Negotiate", "NTLM", "Digest"].into_iter().find(offers)
+        {
+            let message = format!("{} wants a {scheme} login, which cas cannot give", self.origin);
+            self.session.network.events.warn(message);
+        }
+    }
+}

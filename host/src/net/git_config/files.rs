@@ -1,0 +1,192 @@
+//! Reading git's configuration files, and following the includes that hold for one clone.
+//!
+//! gix parses each file. It could follow includes too, but only by reading every file again for each
+//! clone, and without the clone's remote for `hasconfig:`.
+
+use std::path::{self, Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::{env, fs};
+
+use gix_config::file::Metadata;
+use gix_config::{File, Source as Level};
+use gix_glob::wildmatch::Mode;
+use secrecy::ExposeSecret;
+
+use super::{GitConfig, Setting, expand};
+use crate::dirs;
+use crate::error::{Error, ErrorKind, Result};
+use crate::source::Source;
+
+/// Git's own bound, which ends a circle of includes.
+const MAX_DEPTH: u8 = 10;
+
+/// The system's and the user's files, and then the `GIT_CONFIG_*` variables.
+pub(in crate::net) struct GitFiles(Vec<Item>);
+
+enum Item {
+    Setting(Arc<Setting>),
+    Include(Include),
+}
+
+struct Include {
+    path: PathBuf,
+    condition: Option<Condition>,
+    /// Read when the condition first holds.
+    items: OnceLock<Result<Vec<Item>>>,
+}
+
+enum Condition {
+    GitDir { pattern: String, mode: Mode },
+    RemoteUrl { pattern: String },
+}
+
+impl GitFiles {
+    pub(in crate::net) fn load() -> Result<Self> {
+        let [system, xdg, user] = [Level::System, Level::Git, Level::User]
+            .map(|level| level.storage_location(&mut |name| env::var_os(name)));
+        let installed = system.as_ref().and_then(|_| installation_file());
+        let paths = [installed, system, xdg, user].into_iter().flatten();
+        let mut items: Vec<_> = paths.map(|path| Item::include(path, None)).collect();
+        let variables = File::from_env(Default::default())
+            .map_err(|_| invalid("the GIT_CONFIG_* variables"))?;
+        items.extend(variables.iter().flat_map(|file| parse(file, None)));
+        Ok(Self(items))
+    }
+
+    /// What `git clone` of `source` into its target would read.
+    pub(in crate::net) fn for_clone(&self, source: &Source) -> Result<GitConfig> {
+        let mut config = GitConfig::default();
+        collect(&self.0, source, &mut config, false, 0)?;
+        Ok(config)
+    }
+}
+
+fn collect(
+    items: &[Item],
+    source: &Source,
+    config: &mut GitConfig,
+    is_conditional: bool,
+    depth: u8,
+) -> Result<()> {
+    for item in items {
+        match item {
+            Item::Setting(setting) => {
+                config.all.push(setting.clone());
+                config.conditional.extend(is_conditional.then(|| setting.clone()));
+            }
+            Item::Include(Include { condition: Some(it), .. }) if !it.holds_for(source) => {}
+            Item::Include(Include { path, .. }) if depth > MAX_DEPTH => {
+                return Err(invalid(path.display()));
+            }
+            Item::Include(Include { path, condition, items }) => {
+                let items = items.get_or_init(|| read(path)).as_ref().map_err(Error::clone)?;
+                collect(items, source, config, is_conditional || condition.is_some(), depth + 1)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A git that is not in `/usr`, such as Homebrew's, has its system file under its own prefix.
+fn installation_file() -> Option<PathBuf> {
+    let program = format!("git{}", env::consts::EXE_SUFFIX);
+    let search = env::var_os("PATH").filter(|_| env::var_os("GIT_CONFIG_SYSTEM").is_none())?;
+    let bin =
+        env::split_paths(&search).find(|it| it.is_absolute() && it.join(&program).is_file())?;
+    Some(bin.parent()?.join("etc/gitconfig")).filter(|file| file != Path::new("/etc/gitconfig"))
+}
+
+fn read(path: &Path) -> Result<Vec<Item>> {
+    let Ok(text) = fs::read(path) else { return Ok(Vec::new()) };
+    let file = File::from_bytes_no_includes(&text, Metadata::api(), Default::default());
+    Ok(parse(&file.map_err(|_| invalid(path.display()))?, path.parent()))
+}
+
+/// Relative paths start at `directory`, and mean nothing without one.
+fn parse(file: &File, directory: Option<&Path>) -> Vec<Item> {
+    let item = |setting: Setting| {
+        let condition = match (&*setting.name, &setting.scope) {
+            ("include.path", None) => None,
+            ("includeif.path", Some(condition)) => Some(Condition::parse(condition, directory)?),
+            _ => return Some(Item::Setting(setting.into())),
+        };
+        let path = setting.path();
+        let path = if path.is_absolute() { path } else { directory?.join(path) };
+        Some(Item::include(path, condition))
+    };
+    settings(file).filter_map(item).collect()
+}
+
+pub(super) fn settings(file: &File) -> impl Iterator<Item = Setting> {
+    file.sections().flat_map(|section| {
+        let header = section.header();
+        section.body().into_iter().map(move |(key, value)| Setting {
+            name: format!("{}.{key}", header.name()).to_ascii_lowercase(),
+            scope: header.subsection_name().map(ToString::to_string),
+            value: value.to_string(),
+        })
+    })
+}
+
+impl Item {
+    fn include(path: PathBuf, condition: Option<Condition>) -> Self {
+        Self::Include(Include { path, condition, items: OnceLock::new() })
+    }
+}
+
+impl Condition {
+    /// `None` for one that never holds during a clone, such as `onbranch:`.
+    fn parse(text: &str, directory: Option<&Path>) -> Option<Self> {
+        if let Some(pattern) = text.strip_prefix("hasconfig:remote.*.url:") {
+            return Some(Self::RemoteUrl { pattern: pattern.into() });
+        }
+        let (mode, typed) = match text.split_once(':')? {
+            ("gitdir", typed) => (Mode::empty(), typed),
+            ("gitdir/i", typed) => (Mode::IGNORE_CASE, typed),
+            _ => return None,
+        };
+        let path = match typed.strip_prefix("./") {
+            Some(rest) => real(directory?).join(rest),
+            None => expand(typed, dirs::home().map(|home| real(&home)).as_deref()),
+        };
+        let anywhere = if path.has_root() { "" } else { "**/" };
+        let beneath = if typed.ends_with('/') { "**" } else { "" };
+        Some(Self::GitDir { pattern: format!("{anywhere}{}{beneath}", with_slashes(&path)), mode })
+    }
+
+    fn holds_for(&self, source: &Source) -> bool {
+        let matches = |pattern: &str, text: &str, mode| {
+            gix_glob::wildmatch(pattern.into(), text.into(), mode | Mode::NO_MATCH_SLASH_LITERAL)
+        };
+        match self {
+            Self::RemoteUrl { pattern } => {
+                let typed = source.spellings().into_iter().next();
+                typed.is_some_and(|url| matches(pattern, url.expose_secret(), Mode::empty()))
+            }
+            Self::GitDir { pattern, mode } => source.target().is_some_and(|target| {
+                let git_dirs = [real(target), target.into()].map(|target| target.join(".git"));
+                git_dirs.iter().any(|git_dir| matches(pattern, &with_slashes(git_dir), *mode))
+            }),
+        }
+    }
+}
+
+/// `path` with the links resolved in as much of it as exists.
+fn real(path: &Path) -> PathBuf {
+    let resolved = path.ancestors().find_map(|existing| {
+        let rest = path.strip_prefix(existing).ok()?;
+        Some(existing.canonicalize().ok()?.components().chain(rest.components()).collect())
+    });
+    resolved.unwrap_or_else(|| path.into())
+}
+
+fn with_slashes(path: &Path) -> String {
+    path.to_string_lossy().replace(path::MAIN_SEPARATOR, "/")
+}
+
+/// gix's errors quote the text around the fault, which may hold a token.
+fn invalid(place: impl std::fmt::Display) -> Error {
+    ErrorKind::Invalid
+        .error(format!("git's configuration in {place} is not valid"))
+        .with_help("`git config --list` shows where the fault is")
+}

@@ -1,0 +1,183 @@
+//! When git sends a login and which, with git itself as the oracle.
+
+use cas_testkit::{Outcome, basic_auth};
+
+use super::git::{login, private, with_helper};
+use super::*;
+
+/// Lets strangers in, and turns a wrong login away with `status`.
+fn public(status: u16) -> GitServer {
+    GitServer::wrapped(None, move |backend, request| match request.header("authorization") {
+        Some(_) => Reply::status(status).header("WWW-Authenticate", "Basic realm=\"test\""),
+        None => backend.handle(request),
+    })
+}
+
+/// Serves the requests that have this header.
+fn wanting(name: &'static str, value: String) -> GitServer {
+    GitServer::wrapped(None, move |backend, request| match request.header(name) {
+        Some(sent) if sent == value => backend.handle(request),
+        _ => unauthorized(),
+    })
+}
+
+#[test]
+fn a_wrong_login_does_not_close_a_public_repository() {
+    for status in [401, 403] {
+        let server = public(status);
+        publish(&server, "r.git");
+        let (url, stale) = (server.url("/r.git"), "machine 127.0.0.1 login me password stale");
+        for (address, netrc) in
+            [(with_login(&url, "someone"), ""), (with_login(&url, "me:stale"), ""), (url, stale)]
+        {
+            let world = with_helper(&login(SECRET));
+            world.write("home/.netrc", netrc);
+            assert_fetches(&world, &address);
+            let refused = server.take_requests().into_iter().filter(|it| it.status == status);
+            assert_eq!(refused.count(), 1, "the wrong login is not tried again");
+            assert!(!world.path("calls").exists());
+            assert_git_clones(&world, &address, "oracle");
+        }
+    }
+}
+
+#[test]
+fn a_login_that_one_repository_refuses_still_opens_another() {
+    let server = GitServer::wrapped(None, |backend, request| {
+        let has_login = request.header("authorization").is_some();
+        let is_private = request.path().starts_with("/private");
+        if has_login == is_private { backend.handle(request) } else { unauthorized() }
+    });
+    let commit = publish(&server, "private.git");
+    server.repo("public.git").submodule("sub", "../private.git", &commit).commit("first");
+    let world = world();
+    world.get(&with_login(&server.url("/public.git"), "me:right"), "out").success();
+    assert_eq!(world.read("out/sub/file.txt"), CONTENT);
+}
+
+#[test]
+fn a_redirect_to_a_sign_in_page_does_not_hide_a_wrong_login() {
+    let server =
+        GitServer::wrapped(None, |backend, request| match request.header("authorization") {
+            Some(sent) if sent == basic_auth("me", SECRET) => backend.handle(request),
+            Some(_) => unauthorized(),
+            None => Reply::redirect(302, "/sign-in"),
+        });
+    publish(&server, "r.git");
+    assert_fetches(&with_helper(&login(SECRET)), &with_login(&server.url("/r.git"), "me"));
+}
+
+#[test]
+#[ignore = "needs git 2.46: run cargo xtask interop"]
+fn interop_a_helper_may_give_a_bearer_token() {
+    let server = wanting("authorization", format!("Bearer {SECRET}"));
+    publish(&server, "r.git");
+    let world = with_helper(&format!(
+        "grep -q '^capability..=authtype' asked || exit 0
+         echo 'capability[]=authtype'; echo authtype=Bearer; echo credential={SECRET}"
+    ));
+    assert_fetches(&world, &server.url("/r.git"));
+    assert_eq!(world.read("calls"), "get\nstore\n");
+    world.assert_not_stored(SECRET, &["bin"]);
+    assert_git_clones(&world, &server.url("/r.git"), "oracle");
+}
+
+#[test]
+fn proactive_auth_asks_the_helper_without_a_401() {
+    let server = private(|_| true);
+    publish(&server, "r.git");
+    let world = with_helper(&login(SECRET));
+    world.write("home/.config/git/config", "[http]\nproactiveAuth = basic\n");
+    assert_fetches(&world, &server.url("/r.git"));
+    assert_eq!(sent(&server, "authorization"), [basic_auth("me", SECRET)]);
+}
+
+#[test]
+fn a_throttled_stranger_tries_once_with_the_helpers_login() {
+    const PACKET: &str = "003cERR unauthenticated downloads are limited; authenticate\n";
+    for throttled in ["", "ls-refs", "want "] {
+        let server = GitServer::wrapped(None, move |backend, request| {
+            let is_stranger = request.header("authorization") != Some(&basic_auth("me", SECRET));
+            match is_stranger && String::from_utf8_lossy(&request.body).contains(throttled) {
+                true => Reply::ok(PACKET)
+                    .header("Content-Type", "application/x-git-upload-pack-advertisement"),
+                false => backend.handle(request),
+            }
+        });
+        publish(&server, "r.git");
+        let url = server.url("/r.git");
+        let outcome = world().get(&url, "out");
+        outcome
+            .failure(1)
+            .stderr_has("are limited")
+            .stderr_has("give a login")
+            .never_says("warning");
+
+        let world = with_helper(&login(SECRET));
+        assert_fetches(&world, &url);
+        assert_eq!(world.read("calls"), "get\nstore\n");
+        assert_eq!((sent(&server, "cas-login"), server.fetches()), (vec![String::new()], 1));
+    }
+}
+
+#[test]
+fn the_cookies_are_those_that_git_sends() {
+    let server = GitServer::http();
+    publish(&server, "r.git");
+    let world = world();
+    world.write("home/.gitconfig", "[http]\ncookieFile = ~/.gitcookies\n");
+    let lines = [
+        "# Netscape HTTP Cookie File",
+        "127.0.0.1 FALSE / FALSE 0 o replaced",
+        &format!("127.0.0.1 FALSE / FALSE 2147483647 o git-me={SECRET}"),
+        "#HttpOnly_127.0.0.1 FALSE /r.git FALSE 0 deep 1",
+        "#127.0.0.1 FALSE / FALSE 0 comment 1",
+        "127.0.0.1 FALSE /r FALSE 0 beside 1",
+        "127.0.0.1 FALSE / FALSE 1 expired 1",
+        ".other.test TRUE / FALSE 0 foreign 1",
+    ];
+    let header = "Set-Cookie: plain=1; Domain=127.0.0.1; Path=/r.git/info";
+    world.write("home/.gitcookies", format!("{}\n{header}\n", lines.join("\n").replace(' ', "\t")));
+
+    assert_git_clones(&world, &server.url("/r.git"), "oracle");
+    let expected = sent(&server, "cookie");
+    assert_eq!(expected[0], format!("plain=1; deep=1; o=git-me={SECRET}"));
+    assert_fetches(&world, &server.url("/r.git"));
+    assert_eq!(sent(&server, "cookie"), expected);
+    world.assert_not_stored(SECRET, &["home/.gitcookies"]);
+}
+
+#[test]
+fn a_firewall_can_be_given_the_user_agent_that_it_wants() {
+    let server = wanting("user-agent", "Mozilla/4.0".into());
+    publish(&server, "r.git");
+    let world = world();
+    world.write("home/.gitconfig", "[http]\nuserAgent = Mozilla/4.0\n");
+    assert_git_clones(&world, &server.url("/r.git"), "oracle");
+    assert_fetches(&world, &server.url("/r.git"));
+}
+
+#[test]
+fn a_refusal_shows_the_servers_words_as_git_does() {
+    let server = Server::http(|_| {
+        Reply::status(403).header("Content-Type", "Text/Plain").body("Enable SSO for this token.\n")
+    });
+    let (world, url) = (world(), server.url("/r.git"));
+    Outcome::of(world.command("git").args(["ls-remote", &url])).stderr_has("Enable SSO");
+    world.get(&url, "out").failure(1).stderr_has("403").stderr_has("Enable SSO for this token.");
+}
+
+#[test]
+fn what_cas_cannot_do_for_a_login_is_named() {
+    let server = Server::http(|_| Reply::status(401).header("WWW-Authenticate", "Negotiate"));
+    let world = world();
+    let settings = "[http]\nemptyAuth = true\n[http \"https://other.test\"]\nsslVersion = tlsv1\n\
+                    [lfs]\nurl = https://other.test\n";
+    world.write("home/.gitconfig", settings);
+    world
+        .get(&server.url("/r.git"), "out")
+        .failure(1)
+        .stderr_has("wants a Negotiate login")
+        .stderr_has("git would also use http.emptyAuth, which cas does not");
+    world.get(&server.url("/file.txt"), "out").failure(1).never_says("emptyAuth");
+}
