@@ -132,3 +132,13 @@ fn a_checksum_outweighs_a_validator_that_did_not_change() {
     world.get(&format!("{url}?checksum={MD5}"), "out").success();
     assert_files(&world, "out", &[("a.txt", "abc")]);
 }
+
+#[test]
+fn a_line_may_name_the_file_in_another_directory() {
+    let (world, site) = (world(), Site::new());
+    let source = format!("{}?checksum=file:{}", site.put("/v1/a.txt", "abc"), site.url("/SUMS"));
+    site.put("/SUMS", format!("{WRONG}  dist/data.txt\n{MD5}  dist/out/a.txt"));
+    assert_eq!(world.get(&source, "out").json()["revision"], format!("md5:{MD5}"));
+    site.put("/SUMS", format!("{MD5}  linux/a.txt\n{WRONG}  mac/a.txt"));
+    world.get(&source, "bad").failure(1).stderr_has("lines that disagree for `a.txt`");
+}

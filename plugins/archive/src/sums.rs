@@ -16,19 +16,29 @@ pub(crate) fn look_up(list: &Url, file: &Url) -> Result<Checksum> {
             message: format!("cannot read the checksum file: {}", error.message),
             ..error
         })?;
+    let text = String::from_utf8_lossy(&text);
+    let lines: Vec<_> =
+        text.trim_start_matches('\u{feff}').lines().filter_map(parse_line).collect();
     let path = file.segments();
-    find(&String::from_utf8_lossy(&text), &path).ok_or_else(|| {
-        let name = path.last().map_or("", String::as_str);
-        ErrorKind::NotFound
-            .error(format!("the checksum file has no line for `{name}`"))
-            .with_help("check the address after `checksum=file:`, or give the checksum itself")
-    })
+    if let Some(checksum) = by_tail(&lines, &path) {
+        return Ok(checksum.clone());
+    }
+    // A file is often summed where it was built, such as in `dist/`, and published elsewhere.
+    let name = path.last().map_or("", String::as_str);
+    let mut namesakes = lines.iter().filter(|(listed, _)| listed.rsplit('/').next() == Some(name));
+    let problem = match namesakes.next() {
+        Some((_, first)) if namesakes.all(|(_, other)| other == first) => return Ok(first.clone()),
+        Some(_) => "has lines that disagree",
+        None => "has no line",
+    };
+    Err(ErrorKind::NotFound
+        .error(format!("the checksum file {problem} for `{name}`"))
+        .with_help("check the address after `checksum=file:`, or give the checksum itself"))
 }
 
 /// Of the lines whose name is a tail of `path`, the first with the longest one.
-fn find(text: &str, path: &[String]) -> Option<Checksum> {
-    let lines = text.trim_start_matches('\u{feff}').lines().rev().filter_map(parse_line);
-    let matches = lines.filter_map(|(name, checksum)| {
+fn by_tail<'a>(lines: &'a [(&str, Checksum)], path: &[String]) -> Option<&'a Checksum> {
+    let matches = lines.iter().rev().filter_map(|(name, checksum)| {
         let tail: Vec<_> =
             name.split('/').filter(|part| !matches!(*part, "" | "." | "..")).collect();
         let start = path.len().checked_sub(tail.len())?;
