@@ -6,6 +6,8 @@ use cas_testkit::assert_same_tree;
 use cas_testkit::tar::{self, pack};
 
 use crate::altered::{self, Guard};
+use crate::site::Site;
+use crate::zip::Member;
 use crate::{assert_absent, assert_files, get_served, sample, sh, world, zip};
 
 #[test]
@@ -84,6 +86,8 @@ fn every_zip_gives_what_unzip_gives() {
         ("self-extracting", [b"#!/bin/sh\n", &zipped("")[..]].concat()),
         ("finder", zip::finder()),
         ("windows", zip::windows()),
+        ("absolute", zip::pack(&[Member::unix("/d/a", 0o100644, b"1")])),
+        ("lone-directory-bit", zip::pack(&[Member::unix("d", 0o40644, b"")])),
     ] {
         get_served(&world, "x.zip", &archive, name).success();
         world.write("x.zip", archive);
@@ -101,4 +105,38 @@ fn a_zip_with_a_password_is_refused() {
     world.write("a", "1");
     let archive = sh(&world, "zip -q -P password - a", b"");
     get_served(&world, "x.zip", &archive, "out").failure(4).stderr_has("`a` is encrypted");
+}
+
+#[test]
+#[ignore = "needs 7z: run cargo xtask interop"]
+fn a_zip_method_is_unpacked_or_named() {
+    let world = world().with_env("LC_ALL", "C.UTF-8");
+    let expected = sample(&world);
+    let zipped = |method: &str| {
+        let script =
+            format!("cd src; 7z a -bso0 -snl -mm={method} ../7.zip; cat ../7.zip; rm ../7.zip");
+        sh(&world, &script, b"")
+    };
+    for method in ["LZMA", "LZMA:eos=off", "XZ"] {
+        get_served(&world, "x.zip", &zipped(method), method).success();
+        world.snapshot(method).assert_eq(&expected);
+    }
+    let outcome = get_served(&world, "x.zip", &zipped("PPMd"), "out");
+    outcome.failure(4).stderr_has("zip method 98, which cas does not support").never_says("valid");
+}
+
+#[test]
+#[ignore = "needs bzip2, xz and tofu: run cargo xtask interop"]
+fn text_after_the_stream_is_passed_over_as_by_tofu() {
+    let world = world().with_env("CHECKPOINT_DISABLE", "1");
+    world.write("src/main.tf", "# module\n");
+    let (site, archive) = (Site::new(), pack(world.path("src"), &[]));
+    for (name, tool) in [("tgz", "gzip"), ("tar.bz2", "bzip2"), ("txz", "xz")] {
+        let body = sh(&world, &format!("{tool}; echo served in 3 ms"), &archive);
+        let url = site.put(&format!("/x.{name}"), body);
+        world.write(format!("{tool}/main.tf"), format!("module \"m\" {{ source = \"{url}\" }}"));
+        sh(&world, &format!("tofu -chdir={tool} get"), b"");
+        world.get(&url, name).success();
+        assert_same_tree(world.path(name), world.path(tool).join(".terraform/modules/m"));
+    }
 }

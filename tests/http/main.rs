@@ -2,6 +2,7 @@
 
 mod altered;
 mod checksums;
+mod endings;
 mod escapes;
 mod interop;
 mod kept;

@@ -104,11 +104,10 @@ fn git_directories_are_left_out_with_one_warning() {
 #[test]
 fn unsafe_entries_are_refused_by_name() {
     let world = world();
-    let absolute = format!("tar -cP --transform='s,^,{}/escaped-,' a", world.root().display());
     for (script, message) in [
         ("tar -cP --transform='s,^,../escaped-,' a", "`../escaped-a` lies outside"),
         ("tar -cP --transform='s,^,x/../../escaped-,' a", "lies outside"),
-        (&absolute, "escaped-a` lies outside"),
+        ("tar -cP --transform='s,^,/../escaped-,' a", "lies outside"),
         ("tar -c -C / dev/null", "`dev/null` is a device"),
         ("mkfifo pipe; tar -c pipe", "`pipe` is a named pipe"),
         ("ln a b; tar -cP --transform='s,^a,../a,RSh' a b", "`b` is a hard link to `../a`"),
@@ -157,4 +156,62 @@ fn a_line_break_in_a_long_name_is_part_of_it() {
         let archive = pack(world.path("src"), &[&format!("--format={format}")]);
         assert_as_gnu_tar(&world, &format!("{format}.tar"), &archive);
     }
+}
+
+#[test]
+fn the_content_tells_the_compression_and_not_the_name() {
+    let world = world();
+    sample(&world);
+    let plain = pack(world.path("src"), &[]);
+    assert_as_gnu_tar(&world, "plain.tgz", &plain);
+    assert_as_gnu_tar(&world, "gzip.tar", &gzip(&plain));
+    assert_as_gnu_tar(&world, "gzip.tar.xz", &gzip(&plain));
+    let script = "echo 1 >BZh91AY; tar -c BZh91AY";
+    assert_as_gnu_tar(&world, "lookalike.tbz2", &sh(&world, script, b""));
+}
+
+#[test]
+fn an_absolute_name_starts_at_the_target() {
+    let world = world();
+    let root = world.root().display();
+    let script = format!("echo 1 >a; ln a b; tar -cP --transform='s,^,{root}/escaped-,' a b");
+    assert_as_gnu_tar(&world, "x.tar", &sh(&world, &script, b""));
+    assert_eq!(world.snapshot("x.tar").paths().len(), 2);
+    assert_absent(&world, "escaped-a");
+}
+
+#[test]
+fn text_may_follow_the_stream_only_if_the_archive_has_ended() {
+    let world = world();
+    world.write("src/a", "1");
+    let tar = pack(world.path("src"), &[]);
+    let followed = |bytes: Vec<u8>| [&bytes[..], b"<!-- served in 3 ms -->"].concat();
+    let zst = zstd::encode_all(&tar[..], 3).unwrap();
+    for (name, body) in [("x.tgz", gzip(&tar)), ("x.tzst", zst)] {
+        get_served(&world, name, &followed(body), name).success();
+        assert_files(&world, name, &[("a", "1")]);
+    }
+    for name in ["unended.tgz", "single.gz"] {
+        let outcome = get_served(&world, name, &followed(gzip(&tar[..1536])), "out");
+        outcome.failure(1).stderr_has("other bytes follow");
+    }
+}
+
+#[test]
+fn what_is_not_supported_is_not_called_damaged() {
+    let world = world();
+    for (body, reason) in [
+        (&b"LZIP\x01\x0c"[..], "it is compressed with lzip"),
+        // A frame header that asks for a window of 2 GiB.
+        (b"\x28\xb5\x2f\xfd\x00\xa8\x01\0\0", "it needs a zstd window"),
+    ] {
+        get_served(&world, "x.tzst", body, "out").failure(4).stderr_has(reason).never_says("valid");
+    }
+}
+
+#[test]
+fn a_compressed_archive_needs_no_mark_at_its_end() {
+    let world = world();
+    world.write("src/a", "1");
+    assert_as_gnu_tar(&world, "x.tgz", &gzip(&pack(world.path("src"), &[])[..1536]));
 }

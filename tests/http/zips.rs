@@ -74,3 +74,25 @@ fn an_entry_for_the_root_is_passed_over() {
     get_served(&world, "x.zip", &zip::pack(&members), "out").success();
     assert_files(&world, "out", &[("a", "1")]);
 }
+
+#[test]
+fn directories_may_be_marked_by_their_attributes_alone() {
+    let world = world();
+    let dos = |name| Member { attributes: 0x10, ..Member::windows(name, b"") };
+    let unix = |name| Member::unix(name, 0o40755, b"");
+    for (full, hollow) in [(unix("d"), unix("hollow")), (dos(b"d"), dos(b"hollow"))] {
+        let members = [full, hollow, Member::unix("d/a", 0o100644, b"1")];
+        get_served(&world, "x.zip", &zip::pack(&members), "out").success();
+        let mut expected = Snapshot::from_files(&[("d/a", "1")]);
+        expected.0.insert("hollow".into(), Node::EmptyDirectory);
+        world.snapshot("out").assert_eq(&expected);
+    }
+}
+
+#[test]
+fn an_absolute_name_starts_at_the_target() {
+    let world = world();
+    get_served(&world, "x.zip", &zip::pack(&[Member::unix("/d/a", 0o100644, b"1")]), "out")
+        .success();
+    assert_files(&world, "out", &[("d/a", "1")]);
+}

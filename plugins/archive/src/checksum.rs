@@ -7,6 +7,7 @@ use cas_getter::{ErrorKind, Result};
 use sha2::digest::DynDigest;
 
 use crate::Tee;
+use crate::watched::{End, Watched};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Algorithm {
@@ -67,24 +68,27 @@ impl Checksum {
     /// Lets `work` read `input`, reads what it left, and fails unless the whole has this checksum.
     ///
     /// If `work` found the content malformed, or a login page, a mismatch is still what is reported.
+    /// A connection that breaks is no error if what came before has this checksum.
     pub fn verify<T>(
         &self,
         input: impl Read,
         work: impl FnOnce(&mut dyn Read) -> Result<T>,
     ) -> Result<T> {
         let mut hasher = self.algorithm.hasher();
-        let mut input = Tee::new(input, |bytes| hasher.update(bytes));
+        let mut watched = Watched::new(input);
+        let mut input = Tee::new(&mut watched, |bytes| hasher.update(bytes));
         let result = match work(&mut input) {
             Err(error) if !matches!(error.kind, ErrorKind::Malformed | ErrorKind::Unauthorized) => {
-                return Err(error);
+                return watched.finish(End::Unmarked).and(Err(error));
             }
             result => result,
         };
         io::copy(&mut io::BufReader::with_capacity(256 << 10, input), &mut io::sink())?;
         let actual = Self { algorithm: self.algorithm, value: hasher.finalize().into() };
         if actual == *self {
-            return result;
+            return watched.finish(End::Marked).and(result);
         }
+        watched.finish(End::Unmarked)?;
         let also = result.err().map(|error| format!("; {}", error.message)).unwrap_or_default();
         Err(ErrorKind::Integrity
             .error(format!("checksum mismatch: expected {self}, got {actual}{also}"))

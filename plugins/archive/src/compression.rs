@@ -9,6 +9,7 @@ use lzma_rust2::XzReader;
 use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
 use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 
+use crate::entries::unsupported;
 use crate::format::stem;
 
 /// A way to compress one stream of bytes.
@@ -38,6 +39,24 @@ impl Compression {
         Self::ALL.into_iter().find(|compression| stem(file, compression.extension()).is_some())
     }
 
+    /// The compression of a stream that starts with `head`.
+    pub(crate) fn of_content(head: &[u8]) -> Option<Self> {
+        Self::ALL.into_iter().find(|compression| head.len() >= 6 && compression.may_start(head))
+    }
+
+    /// Whether `bytes` agree, as far as they go, with the start of a member.
+    fn may_start(self, bytes: &[u8]) -> bool {
+        let agrees = |bytes: &[u8], magic: &[u8]| bytes.iter().zip(magic).all(|(a, b)| a == b);
+        match (self, bytes) {
+            (Self::Gzip, _) => agrees(bytes, b"\x1f\x8b"),
+            (Self::Bzip2, _) => agrees(bytes, b"BZh"),
+            (Self::Xz, _) => agrees(bytes, b"\xfd7zXZ\0"),
+            // A skippable frame.
+            (Self::Zstd, [0x50..=0x5f, rest @ ..]) => agrees(rest, b"\x2a\x4d\x18"),
+            (Self::Zstd, _) => agrees(bytes, b"\x28\xb5\x2f\xfd"),
+        }
+    }
+
     pub(crate) fn extension(self) -> &'static str {
         match self {
             Self::Gzip => "gz",
@@ -56,16 +75,22 @@ impl fmt::Display for Compression {
 
 type Input<'a> = &'a mut dyn BufRead;
 
-/// Decodes members until the input ends. Parallel compressors write many, and bsdtar pads the last
-/// with zeros, which the libraries' own multi-member readers reject.
+/// Decodes members until no other follows. Parallel compressors write many, and bsdtar pads the
+/// last with zeros, which the libraries' own multi-member readers reject.
 pub(crate) struct Decoder<'a> {
     compression: Compression,
     member: Option<Member<'a>>,
+    members: u64,
 }
 
 impl<'a> Decoder<'a> {
     pub(crate) fn new(compression: Compression, input: Input<'a>) -> io::Result<Self> {
-        Ok(Self { compression, member: Some(Member::open(compression, input)?) })
+        Ok(Self { compression, member: Some(Member::open(compression, input)?), members: 1 })
+    }
+
+    /// How many members it has met.
+    pub(crate) fn members(&self) -> u64 {
+        self.members
     }
 }
 
@@ -78,8 +103,10 @@ impl Read for Decoder<'_> {
             }
             if let Some(input) = self.member.take().map(Member::close)
                 && skip_zeros(input)?
+                && self.compression.may_start(input.fill_buf()?)
             {
                 self.member = Some(Member::open(self.compression, input)?);
+                self.members += 1;
             }
         }
         Ok(0)
@@ -98,7 +125,7 @@ impl<'a> Member<'a> {
         Ok(match compression {
             Compression::Gzip => Self::Gzip(Box::new(GzDecoder::new(input))),
             Compression::Bzip2 => Self::Bzip2(BzDecoder::new(input)),
-            Compression::Xz => Self::Xz(Box::new(XzReader::new(input, true))),
+            Compression::Xz => Self::Xz(Box::new(XzReader::new(input, false))),
             Compression::Zstd => Self::Zstd(Box::new(ZstdFrame::open(input)?)),
         })
     }
@@ -144,6 +171,13 @@ impl<'a> ZstdFrame<'a> {
                     return Err(io::ErrorKind::UnexpectedEof.into());
                 }
                 Ok(Self { input, decoder: None })
+            }
+            Err(FrameDecoderError::WindowSizeTooBig { max, .. }) => {
+                Err(unsupported(format_args!("it needs a zstd window over {} MiB", max >> 20))
+                    .into())
+            }
+            Err(FrameDecoderError::DictNotProvided { .. }) => {
+                Err(unsupported("it needs a zstd dictionary").into())
             }
             Err(error) => Err(io::Error::other(error)),
         }

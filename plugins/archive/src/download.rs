@@ -178,7 +178,7 @@ impl Expected {
 
 fn file_name(name: &str) -> Result<String> {
     entries::normalize(name.as_bytes())
-        .filter(|path| !path.is_empty() && !entries::is_git(path))
+        .filter(|path| !name.starts_with('/') && !path.is_empty() && !entries::is_git(path))
         .and_then(|path| String::from_utf8(path).ok())
         .ok_or_else(|| {
             let message = match name {

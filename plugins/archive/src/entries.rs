@@ -1,5 +1,7 @@
 //! The rules that hold for an entry of any archive.
 
+use std::fmt::Display;
+
 use cas_getter::{Error, ErrorKind, Result, report};
 
 use crate::Limits;
@@ -22,8 +24,7 @@ impl Names {
     /// Where an entry belongs. None for the root itself, and for git's own files, which could make
     /// git run the archive's commands.
     pub(crate) fn place(&mut self, name: &[u8]) -> Result<Option<Vec<u8>>> {
-        let relative = if name == b"/" { b"" } else { name };
-        let path = normalize(relative).ok_or_else(|| refuse(name, "lies outside the archive"))?;
+        let path = normalize(name).ok_or_else(|| refuse(name, "lies outside the archive"))?;
         if !path.is_empty() && !is_git(&path) {
             return Ok(Some(path));
         }
@@ -38,11 +39,11 @@ impl Names {
     }
 }
 
-/// `name` without empty and `.` parts. None if it is absolute or has a `..`.
+/// `name` without empty and `.` parts. As in GNU tar and unzip, an absolute name starts at the
+/// archive's root. None if it has a `..`.
 pub(crate) fn normalize(name: &[u8]) -> Option<Vec<u8>> {
     let parts: Vec<_> = parts(name).filter(|&part| !matches!(part, b"" | b".")).collect();
-    let escapes = name.starts_with(b"/") || parts.contains(&b"..".as_slice());
-    (!escapes).then(|| parts.join(&b'/'))
+    (!parts.contains(&b"..".as_slice())).then(|| parts.join(&b'/'))
 }
 
 pub(crate) fn is_git(path: &[u8]) -> bool {
@@ -58,6 +59,13 @@ pub(crate) fn refuse(name: &[u8], reason: &str) -> Error {
     ErrorKind::Refused
         .error(format!("the entry {} {reason}", show(name)))
         .with_help("have the archive made again without it")
+}
+
+/// For content that may be sound, but that nothing here can read.
+pub(crate) fn unsupported(what: impl Display) -> Error {
+    ErrorKind::Refused
+        .error(format!("{what}, which cas does not support"))
+        .with_help("have it packed again with its tool's default settings")
 }
 
 pub(crate) fn show(name: &[u8]) -> String {

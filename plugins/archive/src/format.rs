@@ -14,12 +14,13 @@ pub enum Format {
     Zip,
 }
 
-const NAMES: [(&str, Format); 10] = [
+const NAMES: [(&str, Format); 11] = [
     ("zip", Format::Zip),
     ("tar", Format::Tar(None)),
     ("tar.gz", Format::Tar(Some(Gzip))),
     ("tgz", Format::Tar(Some(Gzip))),
     ("tar.bz2", Format::Tar(Some(Bzip2))),
+    ("tar.tbz2", Format::Tar(Some(Bzip2))),
     ("tbz2", Format::Tar(Some(Bzip2))),
     ("tar.xz", Format::Tar(Some(Xz))),
     ("txz", Format::Tar(Some(Xz))),

@@ -28,6 +28,7 @@ mod sums;
 mod tar;
 mod tee;
 mod unpack;
+mod watched;
 mod zip;
 
 pub use checksum::Checksum;

@@ -9,6 +9,7 @@ use tar::{EntryType, GnuExtSparseHeader, Header};
 
 use crate::sparse::Sparse;
 use crate::unpack::malformed;
+use crate::watched::End;
 
 pub(crate) const BLOCK: u64 = 512;
 
@@ -26,14 +27,9 @@ pub(crate) struct Member {
     pub(crate) sparse: Option<Sparse>,
 }
 
-/// Whether the archive had the block of zeros that marks its end.
-pub(crate) enum End {
-    Marked,
-    Unmarked,
-}
-
 pub(crate) enum Next {
     Member(Box<Member>),
+    /// A block of zeros marks it.
     End(End),
 }
 
@@ -46,7 +42,7 @@ pub(crate) fn next(input: &mut dyn Read) -> Result<Next> {
         let mut header = Header::new_old();
         let bytes = header.as_mut_bytes();
         let is_there = headers.block(bytes)?;
-        if bytes.iter().all(|&byte| byte == 0) {
+        if !is_there || bytes.iter().all(|&byte| byte == 0) {
             let end = if is_there { End::Marked } else { End::Unmarked };
             return if is_announced { Err(cut_short()) } else { Ok(Next::End(end)) };
         }
@@ -169,6 +165,12 @@ impl<'a> Pax<'a> {
     pub(crate) fn has_prefix(&self, prefix: &str) -> bool {
         self.0.iter().any(|(key, _)| key.starts_with(prefix.as_bytes()))
     }
+}
+
+/// Whether `bytes` start with a tar header.
+pub(crate) fn is_header(bytes: &[u8]) -> bool {
+    let block = bytes.get(..BLOCK as usize);
+    block.is_some_and(|block| check_sum(Header::from_byte_slice(block)).is_ok())
 }
 
 pub(crate) fn decimal(text: &[u8]) -> Option<u64> {

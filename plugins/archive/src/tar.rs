@@ -9,8 +9,9 @@ use tar::EntryType;
 
 use crate::Limits;
 use crate::entries::{self, Names, refuse, show};
-use crate::member::{self, End, HEADERS, Member, Next};
+use crate::member::{self, HEADERS, Member, Next};
 use crate::unpack::malformed;
+use crate::watched::End;
 
 /// Reads `input` to its end, so that a compressed stream's trailer is checked.
 pub(crate) fn unpack(input: &mut dyn Read, limits: Limits, tree: &mut Tree) -> Result<End> {

@@ -87,8 +87,16 @@ impl Job<'_> {
         // The limit holds for the state directory too, where the old body may still be.
         let room = self.source.setting("max-bytes").map_or(u64::MAX, |limit| limit / 2);
         let mut keeper = Keeper::new(validator.as_ref(), length, room.min(kept::MAX_SIZE));
-        let body = Tee::new(response, |bytes| keeper.write(bytes));
+        let mut received = 0;
+        let body = Tee::new(response, |bytes| {
+            received += bytes.len() as u64;
+            keeper.write(bytes);
+        });
         self.download.receive(body, self.checksum.as_ref())?;
+        // The content may vouch for its own end only where the server gave none.
+        if length.is_some_and(|length| received < length) {
+            return Err(ErrorKind::Unavailable.error("the download was cut short"));
+        }
         keeper.publish();
         Ok(self.answer(validator))
     }

@@ -63,12 +63,24 @@ pub(super) fn deliver(
     delivered
 }
 
+/// What asking for the rest of a body came to.
+enum Rest {
+    /// It is in the new response.
+    Follows,
+    /// There is none: only the connection's end was untidy.
+    Empty,
+    Lost,
+}
+
 impl Download {
     async fn next(&mut self) -> Result<Option<Bytes>> {
         loop {
             match self.read().await {
-                Err(error) if !self.resume().await? => return Err(error),
-                Err(_) => {}
+                Err(error) => match self.resume().await? {
+                    Rest::Follows => {}
+                    Rest::Empty => return Ok(None),
+                    Rest::Lost => return Err(error),
+                },
                 chunk => return chunk,
             }
         }
@@ -104,15 +116,17 @@ impl Download {
                 "the download from {} was cut short after {} bytes: {cause}",
                 self.request.url, self.received
             ))
-            .with_help("try again later")
+            .with_help(match self.length {
+                Some(_) => "try again later",
+                None => "try again later; if the server always ends a file so, give a `checksum=`",
+            })
     }
 
-    /// Whether `response` now holds the rest.
-    async fn resume(&mut self) -> Result<bool> {
+    async fn resume(&mut self) -> Result<Rest> {
         let retries = self.request.session.network.settings().retries;
-        let Some((_, validator)) = &self.validator else { return Ok(false) };
+        let Some((_, validator)) = &self.validator else { return Ok(Rest::Lost) };
         if self.fruitless >= retries || self.resumes >= MAX_RESUMES {
-            return Ok(false);
+            return Ok(Rest::Lost);
         }
         if self.fruitless > 0 {
             sleep(back_off(self.fruitless - 1)).await;
@@ -129,12 +143,23 @@ impl Download {
         );
         let response = match self.request.exchange(&mut Tries::Several).await {
             Ok(response) => response,
-            Err(error) if error.kind() == ErrorKind::Unavailable => return Ok(false),
+            Err(error) if error.kind() == ErrorKind::Unavailable => return Ok(Rest::Lost),
             Err(error) => return Err(error),
         };
-        let Some(length) = self.continued_by(&response) else { return Ok(false) };
+        if self.is_ended_by(&response) {
+            return Ok(Rest::Empty);
+        }
+        let Some(length) = self.continued_by(&response) else { return Ok(Rest::Lost) };
         (self.response, self.length) = (response, Some(length));
-        Ok(true)
+        Ok(Rest::Follows)
+    }
+
+    /// Whether `response` says that the file is just as long as what has arrived.
+    fn is_ended_by(&self, response: &Response) -> bool {
+        let whole = format!("bytes */{}", self.received);
+        response.status() == StatusCode::RANGE_NOT_SATISFIABLE
+            && self.length.is_none()
+            && response.headers().get(CONTENT_RANGE).is_some_and(|range| *range == whole)
     }
 
     /// The whole body's length, if `response` is exactly the part that is missing.

@@ -115,6 +115,11 @@ impl Reply {
         Self { in_body: Some((bytes, Fault::Cut)), ..self }
     }
 
+    /// Gives no length, and ends the body by dropping the connection, with no word to TLS.
+    pub fn until_close(self) -> Self {
+        self.header("Connection", "close").cut_after(u64::MAX)
+    }
+
     /// Sends this much of the body, and then nothing until the client leaves.
     pub fn stall_after(self, bytes: u64) -> Self {
         Self { in_body: Some((bytes, Fault::Stall)), ..self }
@@ -132,7 +137,10 @@ impl Reply {
         }
         let bodiless = matches!(self.status, 204 | 304);
         let framed = bodiless
-            || self.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("content-length"));
+            || self.headers.iter().any(|(name, value)| {
+                name.eq_ignore_ascii_case("content-length")
+                    || name == "Connection" && value == "close"
+            });
         let chunked = !framed && self.length.is_none();
 
         let mut head = format!("HTTP/1.1 {} \r\n", self.status);
