@@ -18,12 +18,14 @@ const IMAGE_CONFIGS: [&str; 2] =
     ["application/vnd.oci.image.config.v1+json", "application/vnd.docker.container.image.v1+json"];
 
 /// How the media type of an archive ends.
-const ARCHIVES: [(&str, &str); 6] = [
+const ARCHIVES: [(&str, &str); 8] = [
     ("/zip", "zip"),
     ("+zip", "zip"),
     (".tar", "tar"),
     ("/x-tar", "tar"),
     (".tar+gzip", "tar.gz"),
+    (".tar.gzip", "tar.gz"),
+    ("/tar+gzip", "tar.gz"),
     (".tar+zstd", "tar.zst"),
 ];
 
@@ -86,13 +88,22 @@ pub fn layers(bytes: &[u8]) -> Result<Vec<Layer>> {
         titled(layers)
     } else if IMAGE_CONFIGS.contains(&config) {
         Err(unusable("it is a container image, not an artifact".into()))
-    } else if let [only] = layers
-        && let Some(format) = only.format()
-    {
-        Ok(vec![only.placed(Placement::Unpack(format))?])
     } else {
-        Err(unusable("no layer has a title, so the artifact names no files".into()))
+        only_archive(layers)
     }
+}
+
+/// Helm's and Flux's layout: one archive, beside any layers of other types, such as a signature.
+fn only_archive(layers: &[Descriptor]) -> Result<Vec<Layer>> {
+    let archives: Vec<_> =
+        layers.iter().filter_map(|layer| Some((layer, layer.format()?))).collect();
+    let [(archive, format)] = archives[..] else {
+        let count = archives.len();
+        return Err(unusable(format!(
+            "no layer has a title, and {count} are archives where one is needed"
+        )));
+    };
+    Ok(vec![archive.placed(Placement::Unpack(format))?])
 }
 
 /// OpenTofu's layout: one zip, whatever its title, beside any layers of other types.

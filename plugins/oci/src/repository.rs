@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::Read;
 
 use cas_getter::http::{Request, Response};
-use cas_getter::{Error, ErrorKind, Result};
+use cas_getter::{Error, ErrorKind, Result, report};
 use serde::Deserialize;
 
 use crate::address::{Address, Reference};
@@ -63,9 +63,21 @@ impl<'a> Repository<'a> {
         if response.status() != 200 {
             return Err(self.failure(response, &what));
         }
-        let bytes = response.bytes(LONGEST_MANIFEST)?;
-        let digest = expected.unwrap_or_else(|| Digest::of(&bytes));
-        digest.verify("manifest", bytes.as_slice(), |_| Ok(()))?;
+        if let Some(text) = warning(&response) {
+            report::warn(&format!("the registry says: {text}"));
+        }
+        let Some(digest) = expected else {
+            let bytes = response.bytes(LONGEST_MANIFEST)?;
+            return Ok((Digest::of(&bytes), bytes));
+        };
+        let mut bytes = Vec::new();
+        digest.verify("manifest", response, |body| {
+            if body.take(LONGEST_MANIFEST + 1).read_to_end(&mut bytes)? as u64 > LONGEST_MANIFEST {
+                let message = format!("the manifest is longer than {LONGEST_MANIFEST} bytes");
+                return Err(ErrorKind::Refused.error(message).with_help("check the address"));
+            }
+            Ok(())
+        })?;
         Ok((digest, bytes))
     }
 
@@ -131,6 +143,11 @@ impl<'a> Repository<'a> {
 
 fn stated_digest(response: &Response) -> Option<Digest> {
     Digest::parse(response.header("docker-content-digest")?)
+}
+
+/// How a registry announces such things as a repository's retirement.
+fn warning(response: &Response) -> Option<&str> {
+    response.header("warning")?.strip_prefix("299 - \"")?.strip_suffix('"')
 }
 
 fn complaint(response: Response) -> Option<String> {

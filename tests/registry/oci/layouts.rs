@@ -93,3 +93,36 @@ fn a_blob_may_be_served_from_elsewhere() {
     registry.get("", &Snapshot::from_files(&[("a", "text")]));
     registry.world.assert_not_stored("s1gned", &[]);
 }
+
+#[test]
+fn a_signed_chart_is_its_archive_and_the_signature_is_not_fetched() {
+    let registry = Registry::new();
+    let (archive, tree) = packed_module("chart", "tar.gz");
+    let chart = Artifact::new("application/vnd.cncf.helm.config.v1+json")
+        .layer("application/vnd.cncf.helm.chart.provenance.v1.prov", b"signed", json!({}))
+        .layer("application/vnd.cncf.helm.chart.content.v1.tar+gzip", &archive, json!({}));
+    registry.push("latest", &chart);
+    registry.get("", &tree);
+    assert!(!registry.site.take_lines().contains(&format!("GET {}", blob(&chart.blobs[1].0))));
+}
+
+#[test]
+fn a_manifest_or_layer_that_ends_with_its_connection_is_proved_by_its_digest() {
+    let registry = Registry::new();
+    let artifact = Artifact::plain().file("a", "text");
+    let (digest, bytes) = (registry.push("latest", &artifact), artifact.bytes());
+    registry.site.page(&manifest(&digest), move |_| Reply::ok(bytes.clone()).until_close());
+    registry.site.page(&blob(&artifact.blobs[1].0), |_| Reply::ok("text").until_close());
+    registry.get("", &Snapshot::from_files(&[("a", "text")]));
+}
+
+#[test]
+fn a_warning_from_the_registry_is_shown() {
+    let registry = Registry::new();
+    let artifact = Artifact::plain().file("a", "text");
+    let (digest, bytes) = (registry.push("latest", &artifact), artifact.bytes());
+    registry.site.page(&manifest(&digest), move |_| {
+        Reply::ok(bytes.clone()).header("Warning", r#"299 - "it has moved""#)
+    });
+    registry.world.get(&registry.source(""), "out").success().stderr_has("says: it has moved");
+}
