@@ -4,7 +4,7 @@ use cas_testkit::tar::tarball;
 use cas_testkit::{GitServer, Reply};
 
 use crate::site::Site;
-use crate::{assert_absent, assert_files, world};
+use crate::{assert_absent, assert_files, sha256, world};
 
 const HTML: (&str, &str) = ("Content-Type", "text/html; charset=utf-8");
 
@@ -107,4 +107,17 @@ fn loops_and_local_paths_are_refused() {
         assert!(site.take_requests().len() < 20);
         assert_absent(&world, "out");
     }
+}
+
+#[test]
+fn an_address_with_terraform_get_is_never_a_file() {
+    let (world, site) = (world(), Site::new());
+    let url = site.put("/vpc", "a file");
+    world
+        .get(&format!("{url}?terraform-get=1"), "out")
+        .failure(1)
+        .stderr_has("no `X-Terraform-Get`");
+    let checksum = sha256(&world, b"a file");
+    world.get(&format!("{url}?terraform-get=1&checksum={checksum}"), "out").failure(2);
+    assert_absent(&world, "out");
 }

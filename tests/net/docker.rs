@@ -206,12 +206,122 @@ fn a_refused_login_says_how_to_renew_it() {
 }
 
 #[test]
-fn a_challenge_from_where_the_registry_redirects_is_not_answered() {
+fn a_challenge_from_where_the_registry_redirects_gets_that_hosts_login_or_none() {
     let other = Registry::new();
     let to = other.server.url("/v2/team/module/manifests/v1");
     let server = Server::https(&other.ca, move |_| Reply::redirect(307, &to));
-    let world = other.world(json!({ "auths": { server.authority(): { "auth": auth() } } }));
-    world.get(&format!("oci://{}/team/module?tag=v1", server.authority()), "out").failure(1);
-    assert_eq!(sent(&other.server, "authorization"), [""]);
-    assert_eq!(other.realm.connections(), 0);
+    let source = format!("oci://first:login@{}/team/module?tag=v1", server.authority());
+    for (holder, expected) in [(&server, String::new()), (&other.server, basic_auth("me", SECRET))]
+    {
+        let world = other.world(json!({ "auths": { holder.authority(): { "auth": auth() } } }));
+        world.get(&source, "out").failure(1);
+        assert_eq!(other.server.take_requests().last().unwrap().status, 404);
+        assert_eq!(last_login(&other.realm), expected);
+    }
+    assert!(!sent(&server, "authorization").iter().any(|value| value.starts_with("Bearer")));
+}
+
+fn last_login(server: &Server) -> String {
+    server.take_requests().last().unwrap().header("authorization").unwrap_or_default().into()
+}
+
+#[test]
+fn the_login_under_the_longest_start_of_the_repository_is_chosen() {
+    let registry = Registry::new();
+    let host = registry.server.authority();
+    for (paths, expected) in [
+        (&["", "/other", "/team", "/team/mod", "/team/module/deeper"][..], Some("/team")),
+        (&["/team", "/team/module"], Some("/team/module")),
+        (&["", "/tea"], Some("")),
+        (&["/other"], None),
+    ] {
+        let entry = |path| {
+            (format!("{host}{path}"), json!({ "username": "me", "password": format!("at{path}") }))
+        };
+        let auths: serde_json::Map<_, _> = paths.iter().map(entry).collect();
+        registry.assert_admits(&registry.world(json!({ "auths": auths })));
+        let expected = expected.map(|path| basic_auth("me", &format!("at{path}")));
+        assert_eq!(last_login(&registry.realm), expected.unwrap_or_default());
+    }
+}
+
+#[test]
+fn logins_of_podman_helm_and_opentofu_are_found() {
+    let registry = Registry::new();
+    let host = registry.server.authority();
+    let config = json!({ "auths": { &host: { "auth": auth() } } }).to_string();
+    let block = format!(
+        "oci_credentials \"{host}/team\" {{\nusername = \"me\"\npassword = \"{SECRET}\"\n}}"
+    );
+    for (path, text) in [
+        ("home/.config/containers/auth.json", &config),
+        ("home/.config/helm/registry/config.json", &config),
+        ("home/.tofurc", &block),
+    ] {
+        let world = registry.world(json!({}));
+        world.write(path, text);
+        registry.assert_admits(&world);
+        assert_eq!(last_login(&registry.realm), basic_auth("me", SECRET), "{path}");
+    }
+    registry.assert_admits(&registry.world(json!({})).with_env("DOCKER_AUTH_CONFIG", config));
+    assert_eq!(last_login(&registry.realm), basic_auth("me", SECRET));
+}
+
+#[test]
+fn opentofu_can_narrow_the_files_that_are_read() {
+    let registry = Registry::new();
+    let config = |password| json!({ "auths": { registry.server.authority(): { "username": "me", "password": password } } });
+    for (setting, expected) in [
+        ("discover_ambient_credentials = false", String::new()),
+        (r#"docker_style_config_files = ["named.json"]"#, basic_auth("me", "named")),
+    ] {
+        let world = registry.world(config("ambient"));
+        world.write("home/named.json", config("named").to_string());
+        world.write("home/.tofurc", format!("oci_default_credentials {{ {setting} }}"));
+        registry.assert_admits(&world);
+        assert_eq!(last_login(&registry.realm), expected);
+    }
+}
+
+#[test]
+fn a_stored_registry_token_needs_no_token_service() {
+    let registry = Registry::new();
+    let auths = json!({ registry.server.authority(): { "registrytoken": "token-stored" } });
+    registry.assert_admits(&registry.world(json!({ "auths": auths })));
+    assert_eq!(registry.realm.connections(), 0);
+}
+
+#[test]
+fn a_token_service_may_redirect_and_the_login_stays_on_its_origin() {
+    for entry in [json!({ "auth": auth() }), json!({ "identitytoken": SECRET })] {
+        let Registry { ca, realm: last, .. } = Registry::new();
+        let to = last.url("/last");
+        let realm = Server::https(&ca, move |request| {
+            Reply::redirect(307, if request.path() == "/token" { "/moved" } else { &to })
+        });
+        let registry = Registry::naming(ca, realm);
+        let mut world = registry.world(json!({ "auths": { registry.server.authority(): entry } }));
+        registry.assert_admits(&world);
+        let has_login = |server: &Server| {
+            let request = server.requests().pop().unwrap();
+            request.header("authorization").is_some() || !request.body.is_empty()
+        };
+        assert!(has_login(&registry.realm) && !has_login(&last));
+
+        let allowed = [registry.server.url(""), registry.realm.url("")];
+        world.write("policy.toml", format!("network.allow = {allowed:?}"));
+        world.set_env("CAS_POLICY", "policy.toml");
+        registry.get(&world).failure(4).stderr_has(&last.url(""));
+        assert_eq!(last.requests().len(), 1);
+    }
+}
+
+#[test]
+fn a_token_service_may_not_redirect_to_plain_http() {
+    let (ca, plain) = (Ca::new(), Server::http(file));
+    let to = plain.url("/token");
+    let realm = Server::https(&ca, move |_| Reply::redirect(302, &to));
+    let registry = Registry::naming(ca, realm);
+    registry.get(&registry.world(json!({}))).failure(4).stderr_has("not an HTTPS URL");
+    assert_eq!(plain.connections(), 0);
 }

@@ -37,12 +37,22 @@ fn refused(world: &World, source: &str, code: i32) -> Outcome {
     outcome
 }
 
-/// Runs the real `tofu get` on one module block, and reads the directory that it then names.
 fn tofu_get(world: &World, source: &str, version: Option<&str>) -> Result<Snapshot, Outcome> {
+    get_by("tofu", world, source, version)
+}
+
+/// Runs the real `tofu get` or `terraform get` on one module block, and reads the directory that it
+/// then names.
+fn get_by(
+    tool: &str,
+    world: &World,
+    source: &str,
+    version: Option<&str>,
+) -> Result<Snapshot, Outcome> {
     let version = version.map(|text| format!("version = \"{text}\"\n")).unwrap_or_default();
     let _ = fs::remove_dir_all(world.path("tofu"));
     world.write("tofu/main.tf", format!("module \"m\" {{\nsource = \"{source}\"\n{version}}}\n"));
-    let mut tofu = world.command("tofu");
+    let mut tofu = world.command(tool);
     tofu.args(["-chdir=tofu", "get", "-no-color"]).env("CHECKPOINT_DISABLE", "1");
     let outcome = Outcome::of(&mut tofu);
     if outcome.code != 0 {

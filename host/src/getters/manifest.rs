@@ -71,6 +71,7 @@ impl GetterInfo {
     pub(super) fn grant(&self) -> Result<Grant> {
         Ok(Grant {
             getter: self.name.clone(),
+            is_builtin: self.digest.is_none(),
             origins: parse_all("origin", &self.origins)?,
             services: parse_all("service", &self.services)?,
             credentials: parse_all("credential kind", &self.credentials)?,

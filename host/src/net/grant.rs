@@ -11,6 +11,8 @@ use crate::policy::OriginPattern;
 #[derive(Clone, Debug)]
 pub(crate) struct Grant {
     pub(crate) getter: String,
+    /// Whether the getter is part of `cas`.
+    pub(crate) is_builtin: bool,
     /// Beyond the source's own, and where that redirects.
     pub(crate) origins: Vec<OriginPattern>,
     pub(crate) services: Vec<Service>,

@@ -9,6 +9,7 @@ mod http;
 mod pipe;
 mod session;
 mod slots;
+mod terraform;
 #[cfg(test)]
 mod tests;
 
@@ -23,6 +24,7 @@ use self::git_config::{GitConfig, GitFiles};
 pub(crate) use self::grant::{CredentialKind, Grant, Service};
 pub use self::pipe::Pipe;
 pub(crate) use self::session::Session;
+use self::terraform::CliConfig;
 use crate::config::{Config, Settings};
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::Events;
@@ -53,6 +55,7 @@ struct Shared {
     logins: auth::Providers,
     stale_logins: auth::Stale,
     hosts: slots::Hosts,
+    terraform_config: OnceLock<CliConfig>,
 }
 
 impl Network {
@@ -60,6 +63,7 @@ impl Network {
         let Options { config, policy, offline, audit_log, events } = options;
         Ok(Self(Arc::new(Shared {
             hosts: slots::Hosts::new(config.network.connections_per_host.get().into()),
+            terraform_config: OnceLock::new(),
             config,
             policy,
             offline,
@@ -72,9 +76,13 @@ impl Network {
         })))
     }
 
-    /// Applies the configuration file's mirror rules to [`Source::address`].
+    /// Applies Terragrunt's default registry and the configuration file's mirror rules to
+    /// [`Source::address`].
     pub(crate) fn mirror(&self, address: &str) -> Option<String> {
-        self.0.config.mirror(address)
+        let Some(named) = terraform::on_default_registry(address) else {
+            return self.0.config.mirror(address);
+        };
+        self.0.config.mirror(address).or_else(|| self.0.config.mirror(&named)).or(Some(named))
     }
 
     /// Applies git's `url.*.insteadOf`.
@@ -106,6 +114,10 @@ impl Shared {
 
     fn git_config(&self, source: &Source) -> Result<GitConfig> {
         self.git_files.get_or_init(GitFiles::load).as_ref().map_err(Error::clone)?.for_clone(source)
+    }
+
+    fn terraform_config(&self) -> &CliConfig {
+        self.terraform_config.get_or_init(|| CliConfig::load(&self.events))
     }
 
     /// Logs a connection with the verdict on it, and passes that on. It also fails if the log

@@ -15,6 +15,7 @@ use super::*;
 fn grant() -> Grant {
     Grant {
         getter: "test".into(),
+        is_builtin: false,
         origins: Vec::new(),
         services: vec![Service::GitUploadPack, Service::ReadFile],
         credentials: Vec::new(),

@@ -68,6 +68,7 @@ impl Transport {
         let source = Source::parse_in(&origin, "/".as_ref())?;
         let grant = Grant {
             getter: "remote-cache".into(),
+            is_builtin: false,
             origins: Vec::new(),
             services: Vec::new(),
             credentials: Vec::new(),

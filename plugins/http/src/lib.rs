@@ -12,6 +12,7 @@ use cas_archive::Download;
 use cas_getter::http::Request;
 use cas_getter::{Answer, Getter, Keys, Manifest, Result, Revision, Source};
 
+use crate::pointer::Directory;
 use crate::validator::Validator;
 
 /// Serves `http://` and `https://` sources.
@@ -28,7 +29,7 @@ impl Getter for Http {
     }
 
     fn key(source: &Source, revision: Option<&Revision>) -> Result<Keys> {
-        if let Some(url) = pointer::directory(source)? {
+        if let Some(Directory { url, .. }) = Directory::of(source)? {
             return Ok(Keys {
                 remote: url.to_string(),
                 request: format!("{url}\nget"),
@@ -42,15 +43,15 @@ impl Getter for Http {
     }
 
     fn probe(source: &Source, last: Option<&Revision>) -> Result<Answer> {
-        match pointer::directory(source)? {
-            Some(url) => pointer::follow(&url),
+        match Directory::of(source)? {
+            Some(directory) => directory.follow(),
             None => probe::probe(source, last),
         }
     }
 
     fn fetch(source: &Source, revision: Option<&Revision>) -> Result<Answer> {
-        match pointer::directory(source)? {
-            Some(url) => pointer::follow(&url),
+        match Directory::of(source)? {
+            Some(directory) => directory.follow(),
             None => fetch::fetch(source, revision),
         }
     }

@@ -10,27 +10,59 @@ use std::io::Read;
 use cas_archive::Download;
 use cas_getter::http::{Request, Response};
 use cas_getter::{Answer, ErrorKind, Redirect, Result, Source, Url};
+use cas_location::ASK;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, escape};
 
 /// How much of a page is searched for the tag.
 const MAX_HEAD: u64 = 1 << 20;
 
-/// The source's URL, if it is a directory's: it ends in a slash, and no parameter says otherwise.
-pub fn directory(source: &Source) -> Result<Option<Url>> {
-    let mut url = source.parse()?;
-    let names_file =
-        ["archive", "filename", "checksum"].iter().any(|name| url.take(name).is_some());
-    Ok((!names_file && (url.path.is_empty() || url.path.ends_with('/'))).then_some(url))
+/// An address that can only lead to another source.
+pub struct Directory {
+    pub url: Url,
+    /// Whether it was written with `terraform-get=1`, and so may not lead to a single file either.
+    is_module: bool,
 }
 
-/// Where a directory leads.
-pub fn follow(url: &Url) -> Result<Answer> {
-    ask(url)?.ok_or_else(|| {
-        ErrorKind::NotFound
-            .error("the page has no `X-Terraform-Get` header or `terraform-get` meta tag")
-            .with_help("name a file or an archive, or add `archive=` or `filename=` if this is one")
-    })
+impl Directory {
+    /// The source, if it has `terraform-get=1` and is no archive, or if it ends in a slash and no
+    /// parameter says that it is a file.
+    pub fn of(source: &Source) -> Result<Option<Self>> {
+        let typed = source.parse()?;
+        let mut url = typed.clone();
+        let is_module = url.take(ASK).is_some() && !cas_location::is_archive(&url);
+        let [archive, filename, checksum] =
+            ["archive", "filename", "checksum"].map(|name| url.take(name).is_some());
+        if is_module && checksum {
+            return Err(ErrorKind::InvalidSource
+                .error("`checksum=` cannot cover an address that only points to a module")
+                .with_help("add `archive=` if this is an archive"));
+        }
+        Ok(if is_module {
+            Some(Self { url: cas_location::asking(url), is_module })
+        } else {
+            let is_bare = !(archive || filename || checksum);
+            (is_bare && (url.path.is_empty() || url.path.ends_with('/')))
+                .then_some(Self { url: typed, is_module })
+        })
+    }
+
+    /// Where it leads.
+    pub fn follow(&self) -> Result<Answer> {
+        match ask(&self.url)? {
+            Some(Answer::Redirect(Redirect { to, revision })) if self.is_module => {
+                Ok(Answer::Redirect(Redirect { to: cas_location::as_directory(to), revision }))
+            }
+            Some(answer) => Ok(answer),
+            None => Err(ErrorKind::NotFound
+                .error("the page has no `X-Terraform-Get` header or `terraform-get` meta tag")
+                .with_help(if self.is_module {
+                    "if this is an archive, its address needs an extension or `archive=`"
+                } else {
+                    "name a file or an archive, or add `archive=` or `filename=` if this is one"
+                })),
+        }
+    }
 }
 
 /// Whether an address that is not a directory's may lead elsewhere all the same.
@@ -54,9 +86,8 @@ pub fn is_likely(url: &Url, response: &Response) -> bool {
 
 /// Asks as Terraform does.
 pub fn ask(url: &Url) -> Result<Option<Answer>> {
-    let separator = if url.query.is_empty() { "" } else { "&" };
-    let url = Url { query: format!("{}{separator}terraform-get=1", url.query), ..url.clone() };
-    let mut response = Request::get(url).send()?.error_for_status()?;
+    let mut response =
+        Request::get(cas_location::asking(url.clone())).send()?.error_for_status()?;
     if let Some(answer) = in_header(&response)? {
         return Ok(Some(answer));
     }
@@ -106,11 +137,7 @@ fn attribute(tag: &BytesStart<'_>, name: &str) -> Option<String> {
 }
 
 fn redirect(response: &Response, location: &str) -> Result<Answer> {
-    let to = if ["/", "./", "../"].iter().any(|start| location.starts_with(start)) {
-        response.url().parse::<Url>()?.join(location)?.to_string()
-    } else {
-        location.into()
-    };
+    let to = cas_location::resolve(&response.url().parse()?, location)?;
     // A location may be signed, so it cannot serve as a revision.
     Ok(Answer::Redirect(Redirect { to, revision: None }))
 }

@@ -1,17 +1,19 @@
 //! `tfr://`: modules in an OpenTofu or Terraform registry.
 //!
-//! A registry holds no content. It names versions and says where each one lives, so every answer
-//! here is a redirect, and the tree is filed by the getter that it leads to.
+//! A registry names versions and says where each one lives. Mostly that is another source, whose
+//! getter files the tree. A package that the registry serves itself is filed here, by its version.
 
 mod address;
+mod package;
 mod registry;
 mod version;
 
+use cas_archive::Limits;
 use cas_getter::{Answer, ErrorKind, Getter, Keys, Manifest, Redirect, Result, Revision, Source};
 use semver::Version;
 
 use crate::address::Address;
-use crate::registry::Module;
+use crate::registry::{Location, Module};
 
 /// How many versions an error offers.
 const SUGGESTIONS: usize = 5;
@@ -29,29 +31,46 @@ impl Getter for Tfr {
             .with_credentials(&["terraform", "netrc"])
     }
 
-    fn key(source: &Source, _: Option<&Revision>) -> Result<Keys> {
+    fn key(source: &Source, revision: Option<&Revision>) -> Result<Keys> {
         let address = Address::parse(source.parse()?)?;
         let remote = format!("{}/{}", address.host, address.module);
-        Ok(Keys { request: format!("{remote} {}", address.constraint), remote, tree: None })
+        let version = revision.map(|revision| recorded_version(&address, revision)).transpose()?;
+        let tree = version.map(|version| format!("{remote} {version}"));
+        Ok(Keys { request: format!("{remote} {}", address.constraint), remote, tree })
     }
 
     fn probe(source: &Source, _: Option<&Revision>) -> Result<Answer> {
-        Self::fetch(source, None)
+        let (revision, location) = locate(source, None)?;
+        Ok(answer(revision, location))
     }
 
     fn fetch(source: &Source, revision: Option<&Revision>) -> Result<Answer> {
-        let address = Address::parse(source.parse()?)?;
-        let recorded = revision.map(|revision| recorded_version(&address, revision)).transpose()?;
-        let module = Module::discover(&address)?;
-        let version = match recorded {
-            Some(version) => version,
-            None => choose(&address, module.versions()?)?,
-        };
-        let revision = Revision {
-            stable: address.constraint.is_exact(),
-            ..Revision::new(version.to_string())
-        };
-        Ok(Answer::Redirect(Redirect { to: module.location(&version)?, revision: Some(revision) }))
+        let (revision, location) = locate(source, revision)?;
+        if let Location::Package(package) = &location {
+            package.unpack(Limits::of(source))?;
+        }
+        Ok(answer(revision, location))
+    }
+}
+
+/// Where `revision` lives, or else the newest version that fits.
+fn locate(source: &Source, revision: Option<&Revision>) -> Result<(Revision, Location)> {
+    let address = Address::parse(source.parse()?)?;
+    let recorded = revision.map(|revision| recorded_version(&address, revision)).transpose()?;
+    let module = Module::discover(&address)?;
+    let version = match recorded {
+        Some(version) => version,
+        None => choose(&address, module.versions()?)?,
+    };
+    let revision =
+        Revision { stable: address.constraint.is_exact(), ..Revision::new(version.to_string()) };
+    Ok((revision, module.location(&version)?))
+}
+
+fn answer(revision: Revision, location: Location) -> Answer {
+    match location {
+        Location::Source(to) => Answer::Redirect(Redirect { to, revision: Some(revision) }),
+        Location::Package(_) => Answer::Revision(revision),
     }
 }
 

@@ -7,7 +7,12 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::address::Address;
+use crate::package::Package;
 use crate::version;
+
+/// Tells the host whether a request takes the token of the registry in the address, wherever the
+/// request goes. No server sees it.
+pub const TOKEN_HEADER: &str = "cas-registry-token";
 
 /// A version list can describe every submodule of every release, and so run to megabytes.
 const LONGEST_REPLY: u64 = 32 << 20;
@@ -38,9 +43,17 @@ struct Release {
     version: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Download {
-    location: String,
+    location: Option<String>,
+    use_registry_credentials: Option<bool>,
+}
+
+/// Where a version's content is.
+pub enum Location {
+    /// In address syntax.
+    Source(String),
+    Package(Package),
 }
 
 /// A module's endpoints in its registry.
@@ -62,7 +75,7 @@ impl<'a> Module<'a> {
         let document: Url = response.url().parse()?;
         let service = json::<Services>(response, "discovery document")?.modules;
         let mut base = document.join(&service.ok_or_else(no_registry)?)?;
-        if !matches!(base.scheme.as_str(), "https" | "http") {
+        if !is_on_web(&base) {
             return Err(malformed(format!(
                 "{document} places `modules.v1` at {base}, off the web"
             )));
@@ -94,8 +107,7 @@ impl<'a> Module<'a> {
         Ok(versions)
     }
 
-    /// The address of a version's content.
-    pub fn location(&self, version: &Version) -> Result<String> {
+    pub fn location(&self, version: &Version) -> Result<Location> {
         let release = format!("version {version} of {}", self.address.module);
         let endpoint = self.base.join(&format!("{version}/download"))?;
         let response = get(self.address, &endpoint, || {
@@ -104,31 +116,49 @@ impl<'a> Module<'a> {
                 .with_help("choose another version; `cas update` replaces a locked one")
         })?;
         let header = response.header("x-terraform-get").map(String::from);
-        let body = serde_json::from_slice::<Download>(&response.bytes(LONGEST_REPLY)?);
-        let mut answers = body.map(|body| body.location).into_iter().chain(header);
+        let body = response.bytes(LONGEST_REPLY)?;
+        let body = match serde_json::from_slice::<Download>(&body) {
+            Err(cause) if header.is_none() && !body.is_empty() => {
+                return Err(malformed(format!(
+                    "the location of {release} cannot be read: {cause}"
+                )));
+            }
+            body => body.unwrap_or_default(),
+        };
+        let mut answers = body.location.into_iter().chain(header);
         let location = answers
             .find(|location| !location.is_empty())
             .ok_or_else(|| malformed(format!("the registry gave no location for {release}")))?;
 
+        if let Some(wants_token) = body.use_registry_credentials {
+            let url = endpoint.join(&location)?;
+            if !is_on_web(&url) || location.contains('#') {
+                return Err(malformed(format!("the package of {release} is not at an HTTP URL")));
+            }
+            return Ok(Location::Package(Package { url, wants_token }));
+        }
         if location.starts_with("tfr:") {
             return Err(malformed(format!(
                 "the location of {release} is another registry address"
             )));
         }
-        // Only these are relative: in address syntax, `github.com/org/repo` is a shorthand.
-        if ["/", "./", "../"].iter().any(|start| location.starts_with(start)) {
-            return Ok(endpoint.join(&location)?.to_string());
-        }
-        Ok(location)
+        let address = cas_location::resolve(&endpoint, &location)?;
+        Ok(Location::Source(cas_location::as_directory(address)))
     }
 }
 
+fn is_on_web(url: &Url) -> bool {
+    matches!(url.scheme.as_str(), "https" | "http")
+}
+
 fn get(address: &Address, url: &Url, not_found: impl FnOnce() -> Error) -> Result<Response> {
-    let response = Request::get(url).header("accept", "application/json").send()?;
-    response.error_for_status().map_err(|error| match error.kind {
-        ErrorKind::NotFound => not_found(),
-        ErrorKind::Unauthorized => error.with_help(token_advice(address, url)),
-        _ => error,
+    let request = Request::get(url).header("accept", "application/json");
+    request.header(TOKEN_HEADER, "true").send()?.error_for_status().map_err(|error| {
+        match error.kind {
+            ErrorKind::NotFound => not_found(),
+            ErrorKind::Unauthorized => error.with_help(token_advice(address, url)),
+            _ => error,
+        }
     })
 }
 
@@ -138,15 +168,17 @@ fn json<T: DeserializeOwned>(response: Response, what: &str) -> Result<T> {
         .map_err(|cause| malformed(format!("the {what} at {url} cannot be read: {cause}")))
 }
 
-/// A shell cannot set a name with a port in it, and for the address's own host none is needed.
 fn token_advice(address: &Address, url: &Url) -> String {
-    let own = url.authority.rsplit_once(':').filter(|_| url.authority == address.host);
-    let host = own.map_or(&*url.authority, |(host, _)| host).replace('-', "__").replace('.', "_");
-    if host.contains(':') {
-        let table = format!("[origins.\"https://{}\"]", url.authority);
-        return format!("set `token` under {table} in the configuration file");
+    if url.scheme != "https" {
+        return format!("use HTTPS: no token is sent to http://{}", url.authority);
     }
-    format!("set TF_TOKEN_{host} to a token that may read the module")
+    // A shell cannot set a name with a port in it, and none is needed.
+    let name = address.host.rsplit_once(':').map_or(&*address.host, |(name, _)| name);
+    let name = name.replace('-', "__").replace('.', "_");
+    format!(
+        "run `tofu login {}`, or set TF_TOKEN_{name} to a token that may read the module",
+        address.host
+    )
 }
 
 fn malformed(message: String) -> Error {

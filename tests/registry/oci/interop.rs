@@ -1,6 +1,6 @@
 //! A real registry, filled by curl and read by both `cas` and `tofu get`.
 
-use cas_testkit::{Ca, Daemon, Snapshot, World, stdout_of, tar};
+use cas_testkit::{Ca, Daemon, Snapshot, World, basic_auth, stdout_of, tar};
 use serde_json::json;
 
 use super::artifact::{Artifact, MANIFEST};
@@ -128,4 +128,71 @@ fn files_and_directories_outlive_the_registry_under_their_digest() {
             .snapshot(target)
             .assert_eq(&Snapshot::from_files(&[("a.txt", "a"), ("docs/b.md", "b")]));
     }
+}
+
+/// Runs a shell script with `$HOST` set to the registry.
+#[track_caller]
+fn sh(registry: &Registry, script: &str) {
+    let mut shell = registry.world.command("sh");
+    stdout_of(shell.env("HOST", registry.daemon.authority()).args(["-ec", script]), b"");
+}
+
+#[test]
+#[ignore = "needs docker-registry, htpasswd and helm: run cargo xtask interop"]
+fn helm_pulls_the_same_signed_chart_with_the_same_login() {
+    let registry = Registry::start(true);
+    registry.world.write("vpc/Chart.yaml", "apiVersion: v2\nname: vpc\nversion: 1.0.0\n");
+    registry.world.write("vpc/templates/a.yaml", "kind: Namespace\n");
+    // Helm pushes the provenance file that lies beside a chart, and does not read it.
+    registry.world.write("vpc-1.0.0.tgz.prov", "signed\n");
+    sh(
+        &registry,
+        "echo hunter2 | helm registry login $HOST --username user --password-stdin
+         helm package vpc
+         helm push vpc-1.0.0.tgz oci://$HOST/acme
+         mkdir pulled
+         helm pull oci://$HOST/acme/vpc --version 1.0.0 --prov --destination pulled
+         test -f pulled/vpc-1.0.0.tgz.prov
+         helm pull oci://$HOST/acme/vpc --version 1.0.0 --untar --untardir expected",
+    );
+    registry.world.get(&registry.source("//vpc?tag=1.0.0"), "out").success();
+    registry.world.snapshot("out").assert_eq(&registry.world.snapshot("expected/vpc"));
+}
+
+#[test]
+#[ignore = "needs docker-registry, htpasswd and oras: run cargo xtask interop"]
+fn oras_pulls_the_same_files_with_the_same_login() {
+    let registry = Registry::start(true);
+    registry.world.write("src/a.txt", "a");
+    registry.world.write_executable("src/bin/run", "#!/bin/sh\n");
+    sh(
+        &registry,
+        "echo hunter2 | oras login $HOST --username user --password-stdin
+         (cd src; oras push $HOST/acme/vpc:latest a.txt bin)
+         oras pull $HOST/acme/vpc:latest --output expected",
+    );
+    registry.world.get(&registry.source(""), "out").success();
+    registry.world.snapshot("out").assert_eq(&registry.world.snapshot("expected"));
+}
+
+#[test]
+#[ignore = "needs docker-registry, curl, htpasswd and tofu: run cargo xtask interop"]
+fn tofu_chooses_the_same_of_several_logins() {
+    let registry = Registry::start(true);
+    let (module, tree) = Artifact::module("1");
+    registry.push("latest", &module);
+    let host = registry.daemon.authority();
+    let auth = |password| json!({"auth": basic_auth("user", password).replace("Basic ", "")});
+    let mut auths = json!({&host: auth("wrong"), format!("{host}/acme/vp"): auth("wrong")});
+    auths[format!("{host}/acme")] = auth("hunter2");
+    registry.world.write("home/.config/containers/auth.json", json!({"auths": auths}).to_string());
+    registry.agreed("").assert_eq(&tree);
+
+    registry
+        .world
+        .write("home/.config/containers/auth.json", docker_config(&host, "user", "wrong"));
+    let block =
+        format!("oci_credentials \"{host}\" {{\nusername = \"user\"\npassword = \"hunter2\"\n}}");
+    registry.world.write("home/.tofurc", block);
+    registry.agreed("").assert_eq(&tree);
 }

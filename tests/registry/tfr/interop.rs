@@ -3,8 +3,9 @@
 use cas_testkit::{Reply, Snapshot};
 use serde_json::json;
 
+use super::configuration::{PLACES, alias, private};
 use super::{CHOICES, RELEASES, Registry, download};
-use crate::{packed_module, tofu_get};
+use crate::{get_by, packed_module, tofu_get};
 
 /// The tree that both get, or none if both fail.
 #[track_caller]
@@ -67,4 +68,41 @@ fn tofu_reads_the_same_token() {
     assert_eq!(agreed(&registry, "", "1.0.0"), None);
     registry.world.set_env(format!("TF_TOKEN_127_0_0_1:{}", registry.site.port()), "s3cret");
     assert!(agreed(&registry, "", "1.0.0").is_some());
+}
+
+/// Fails unless `tool` and `cas` get one tree for the module on `host`.
+#[track_caller]
+fn assert_same_as(tool: &str, registry: &Registry, host: &str) {
+    let (world, module) = (&registry.world, format!("{host}/acme/vpc/aws"));
+    let theirs = get_by(tool, world, &module, Some("1.0.0"));
+    let theirs = theirs.unwrap_or_else(|outcome| panic!("{tool} failed:\n{outcome}"));
+    world.get(&format!("tfr://{module}"), "out").success();
+    world.snapshot("out").assert_eq(&theirs);
+}
+
+#[test]
+#[ignore = "needs tofu and terraform: run cargo xtask interop"]
+fn both_tools_read_the_same_configuration() {
+    for tool in ["tofu", "terraform"] {
+        let places =
+            PLACES.iter().filter(|(place, _)| tool == "tofu" || !place.starts_with("tofu"));
+        for (place, prepare) in places {
+            println!("{tool}: {place}");
+            let mut registry = private();
+            prepare(&mut registry);
+            assert_same_as(tool, &registry, &registry.site.authority());
+        }
+        let registry = private();
+        assert_same_as(tool, &registry, &alias(&registry).authority());
+    }
+}
+
+#[test]
+#[ignore = "needs tofu and terraform: run cargo xtask interop"]
+fn both_tools_ask_a_location_that_has_no_extension() {
+    let registry = Registry::with(&["1.0.0"]);
+    registry.locate_behind_pointers();
+    for tool in ["tofu", "terraform"] {
+        assert_same_as(tool, &registry, &registry.site.authority());
+    }
 }

@@ -1,15 +1,18 @@
 //! The module registry protocol.
 
 mod caching;
+mod configuration;
 mod errors;
 mod interop;
+mod locations;
+mod packages;
 mod protocol;
 
 use cas_testkit::{Ca, GitServer, Reply, World};
 use serde_json::json;
 
 use crate::site::Site;
-use crate::{commit_module, world};
+use crate::{commit_module, packed_module, world};
 
 const DISCOVERY: &str = "/.well-known/terraform.json";
 const VERSIONS: &str = "/v1/modules/acme/vpc/aws/versions";
@@ -73,6 +76,28 @@ impl Registry {
         self.site.page(&download(version), move |_| {
             Reply::status(204).header("X-Terraform-Get", &location)
         });
+    }
+
+    /// Turns away every request that lacks this token.
+    fn require(&self, token: &str) {
+        let wanted = format!("Bearer {token}");
+        self.site.guard(move |request| {
+            (request.header("authorization") != Some(&wanted)).then(|| Reply::status(401))
+        });
+    }
+
+    /// Answers the download of 1.0.0 with an address that gives the packed module when it is fetched
+    /// as a file, and leads on when it is asked, twice.
+    fn locate_behind_pointers(&self) {
+        self.locate("1.0.0", "/first");
+        self.site.file("/m.zip", packed_module("pointed", "zip").0);
+        for (path, next) in [("/first", "/second"), ("/second", "/m.zip")] {
+            let next = self.site.url(next);
+            self.site.page(path, move |request| match request.query() {
+                "terraform-get=1" => Reply::status(204).header("X-Terraform-Get", &next),
+                _ => Reply::ok(packed_module("opaque", "zip").0),
+            });
+        }
     }
 
     fn in_git(&self, subdir: &str, version: &str) -> String {

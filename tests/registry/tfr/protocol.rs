@@ -125,18 +125,16 @@ fn a_login_in_netrc_serves_a_registry() {
 }
 
 #[test]
-fn a_token_follows_discovery_to_another_host_only_if_it_is_set_for_that_host() {
+fn a_token_follows_discovery_to_a_host_that_has_none_of_its_own() {
     let mut registry = Registry::with(&["1.0.0"]);
     let front = Site::new(&registry.ca);
     front.json(DISCOVERY, json!({"modules.v1": registry.site.url("/v1/modules/")}));
     let source = format!("tfr://{}/acme/vpc/aws", front.authority());
-    for (port, token, expected) in
-        [(front.port(), "front", None), (registry.site.port(), "api", Some("Bearer api"))]
-    {
+    for (port, token) in [(front.port(), "front"), (registry.site.port(), "api")] {
         registry.world.set_env(format!("TF_TOKEN_127_0_0_1:{port}"), token);
         registry.world.get_with(&source, "out", &["--refresh"]).success();
         let requests = registry.site.take_requests();
         let sent: Vec<_> = requests.iter().map(|request| request.header("authorization")).collect();
-        assert_eq!(sent, [expected; 2]);
+        assert_eq!(sent, [Some(&*format!("Bearer {token}")); 2]);
     }
 }

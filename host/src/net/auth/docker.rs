@@ -5,19 +5,19 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bytes::{Bytes, BytesMut};
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
-use http::{HeaderMap, HeaderValue, Method};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use secrecy::ExposeSecret;
 use serde::Deserialize;
 use tokio::time::timeout;
 use url::{Url, form_urlencoded};
 
 use super::challenge::Challenge;
-use super::docker_login::{DockerLogin, is_hub, look_up};
+use super::docker_login::{DockerLogin, Logins, Wanted};
 use super::memo::Memo;
 use super::netrc::{Match, NetrcFile};
-use super::{Offer, Outgoing, Provider, Refusal, address, bearer};
+use super::{Offer, Outgoing, Provider, Refusal, RegistryToken, address, bearer};
 use crate::error::{Error, ErrorKind, Result};
-use crate::net::http::{Tries, web_url};
+use crate::net::http::{MAX_REDIRECTS, Tries, redirect_target, web_url};
 use crate::net::session::Reach;
 use crate::net::{CredentialKind, timed_out};
 use crate::source::Origin;
@@ -27,7 +27,7 @@ const MAX_REPLY: usize = 1 << 20;
 pub(super) struct Registries {
     /// The `Authorization` header that each repository's challenge led to.
     tokens: Memo<Repository, Offer>,
-    logins: Memo<String, Result<Option<DockerLogin>>>,
+    logins: Logins,
     netrc: Arc<NetrcFile>,
 }
 
@@ -47,7 +47,7 @@ struct Reply {
 
 impl Registries {
     pub(super) fn new(netrc: Arc<NetrcFile>) -> Self {
-        Self { tokens: Memo::default(), logins: Memo::default(), netrc }
+        Self { tokens: Memo::default(), logins: Logins::default(), netrc }
     }
 }
 
@@ -65,17 +65,21 @@ impl Provider for Registries {
         Refusal { challenge, refused }: Refusal<'_>,
     ) -> Offer {
         let Some(repository) = repository(request) else { return Ok(None) };
-        let registry = request.url.authority();
+        let wanted = Wanted {
+            registry: request.url.authority(),
+            repository: repository_name(&request.url).unwrap_or_default(),
+        };
         let ask = async {
             let login = match address::login(request) {
                 Some(login) => Some(DockerLogin::Password(login)),
-                None => {
-                    self.logins.recent(registry.into(), look_up(&request.session, registry)).await?
-                }
+                None => self.logins.find(&request.session, wanted).await?,
             };
             // Not `default`, which would go to any token service that a registry cares to name.
             let netrc = || self.netrc.login(request, Match::Host).map(DockerLogin::Password);
             match (Challenge::find(challenge, "bearer"), login.or_else(netrc)) {
+                (_, Some(DockerLogin::RegistryToken(token))) => {
+                    bearer(&token, "the registry's stored token").map(Some)
+                }
                 (Some(challenge), login) => {
                     request_token(request, &challenge, login).await.map(Some)
                 }
@@ -89,12 +93,10 @@ impl Provider for Registries {
     }
 }
 
-/// `None` unless the request goes to the source's registry. Docker Hub's has a name of its own.
+/// Where a registry redirects, the new host is a registry too, with a login of its own or none.
 fn repository(request: &Outgoing) -> Option<Repository> {
-    let is_hub = |url: &Url| is_hub(url.authority());
-    let to_hub = request.origin.scheme == "https" && is_hub(&request.url);
-    let is_own = request.reach == Reach::Own || to_hub && is_hub(request.session.source.url());
-    (request.may_spend(CredentialKind::Docker) && is_own).then(|| Repository {
+    let is_safe = request.reach == Reach::Own || request.origin.scheme == "https";
+    (request.may_spend(CredentialKind::Docker) && is_safe).then(|| Repository {
         registry: request.origin.clone(),
         name: repository_name(&request.url).map(str::to_owned),
         login: request.session.source.secrets_hash(),
@@ -107,8 +109,7 @@ async fn request_token(
     login: Option<DockerLogin>,
 ) -> Result<HeaderValue> {
     let has_login = login.is_some();
-    let asking = token_request(request, challenge, login)?;
-    let mut response = asking.transmit(&HeaderMap::new(), &mut Tries::Several).await?;
+    let (asking, mut response) = reach_service(token_request(request, challenge, login)?).await?;
     let (realm, status) = (&asking.origin, response.status().as_u16());
     if matches!(status, 400 | 401 | 403) {
         let problem = if has_login { "turned down the login" } else { "wants a login" };
@@ -136,6 +137,31 @@ async fn request_token(
             .with_help("try again later")
     })?;
     bearer(&token.into(), "the registry's token")
+}
+
+/// Follows the token service's redirects. The login is for its origin alone, and stays there.
+async fn reach_service(mut asking: Outgoing) -> Result<(Outgoing, reqwest::Response)> {
+    for _ in 0..=MAX_REDIRECTS {
+        let response = asking.transmit(&HeaderMap::new(), &mut Tries::Several).await?;
+        let Some(next) = redirect_target(&asking.url, &response)? else {
+            return Ok((asking, response));
+        };
+        if next.scheme() != "https" {
+            return Err(insecure(&asking, next.as_str()));
+        }
+        let (url, origin) = web_url(next)?;
+        if origin != asking.origin {
+            asking.headers.remove(AUTHORIZATION);
+        }
+        if origin != asking.origin || response.status() == StatusCode::SEE_OTHER {
+            asking.headers.remove(CONTENT_TYPE);
+            (asking.method, asking.body) = (Method::GET, Bytes::new());
+        }
+        asking = Outgoing { url, origin, ..asking };
+    }
+    Err(ErrorKind::Unavailable
+        .error(format!("the registry's token service {} redirects in a circle", asking.origin))
+        .with_help("tell whoever runs the registry"))
 }
 
 fn token_request(
@@ -180,7 +206,8 @@ fn token_request(
         headers.insert(AUTHORIZATION, login.basic());
     }
     let (session, reach) = (request.session.clone(), Reach::Redirect);
-    Ok(Outgoing { session, method, url, origin, reach, login: None, headers, body })
+    let registry_token = RegistryToken::Withheld;
+    Ok(Outgoing { session, method, url, origin, reach, login: None, registry_token, headers, body })
 }
 
 fn insecure(request: &Outgoing, realm: &str) -> Error {

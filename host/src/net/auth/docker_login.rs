@@ -1,8 +1,7 @@
-//! The logins that `docker login` leaves in Docker's configuration file and credential helpers.
+//! Choosing the stored login for a repository in a container registry.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
-use std::{env, fs, io};
+use std::cmp::Reverse;
+use std::io;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -11,9 +10,10 @@ use serde::Deserialize;
 use tokio::process::Command;
 
 use super::Login;
-use crate::config::is_absent;
-use crate::dirs;
+use super::docker_config::{DockerConfig, Stored};
+use super::memo::Memo;
 use crate::error::{ErrorKind, Result};
+use crate::net::terraform::OciCredentials;
 use crate::net::{Session, child, timed_out};
 
 /// The name under which Docker files its own registry.
@@ -22,25 +22,35 @@ const HUB: &str = "https://index.docker.io/v1/";
 #[derive(Clone)]
 pub(super) enum DockerLogin {
     Password(Login),
-    /// An OAuth 2 refresh token.
+    /// An OAuth 2 refresh token, for the token service.
     IdentityToken(SecretString),
+    /// A token for the registry itself.
+    RegistryToken(SecretString),
 }
 
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct ConfigFile {
-    auths: Option<BTreeMap<String, Stored>>,
-    cred_helpers: Option<BTreeMap<String, String>>,
-    creds_store: Option<String>,
+#[derive(Default)]
+pub(super) struct Logins {
+    from_helpers: Memo<Question, Result<Option<DockerLogin>>>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Stored {
-    auth: String,
-    username: String,
-    password: String,
-    identitytoken: String,
+#[derive(PartialEq, Eq, Hash)]
+struct Question {
+    helper: String,
+    server: String,
+}
+
+/// What a login is wanted for.
+#[derive(Clone, Copy)]
+pub(super) struct Wanted<'a> {
+    /// A host, with its port unless that is the default.
+    pub(super) registry: &'a str,
+    pub(super) repository: &'a str,
+}
+
+/// Where a login may be.
+enum Candidate {
+    Stored(Stored),
+    Helper(String),
 }
 
 #[derive(Deserialize)]
@@ -50,18 +60,87 @@ struct HelperReply {
     secret: String,
 }
 
-/// `registry` is a host, with its port unless that is the default.
-pub(super) async fn look_up(session: &Session, registry: &str) -> Result<Option<DockerLogin>> {
-    let config = ConfigFile::load()?;
-    let helper =
-        entry(config.cred_helpers, registry).or(config.creds_store).filter(|name| !name.is_empty());
-    let server = if is_hub(registry) { HUB } else { registry };
-    if let Some(helper) = helper
-        && let Some(login) = ask_helper(session, &helper, server).await?
-    {
-        return Ok(Some(login));
+impl Logins {
+    /// The login that is stored under the longest start of the repository's name.
+    pub(super) async fn find(
+        &self,
+        session: &Session,
+        wanted: Wanted<'_>,
+    ) -> Result<Option<DockerLogin>> {
+        let tofu = session.network.terraform_config();
+        let blocks = tofu.oci_credentials.iter();
+        let mut candidates: Vec<_> =
+            blocks.filter_map(|(key, block)| Some((wanted.depth(key)?, block.into()))).collect();
+        for config in DockerConfig::all(&session.network)? {
+            candidates.extend(wanted.candidates(config));
+        }
+        let last =
+            tofu.oci_default_credentials.iter().map(|it| it.docker_credentials_helper.clone());
+        candidates.extend(last.map(|helper| (0, Candidate::Helper(helper))));
+        candidates.sort_by_key(|&(depth, _)| Reverse(depth));
+
+        let server = if is_hub(wanted.registry) { HUB } else { wanted.registry };
+        for (_, candidate) in candidates {
+            let login = match candidate {
+                Candidate::Stored(stored) => stored.login(wanted.registry)?,
+                Candidate::Helper(helper) if helper.is_empty() => None,
+                Candidate::Helper(helper) => {
+                    let question = Question { helper: helper.clone(), server: server.into() };
+                    self.from_helpers.recent(question, ask_helper(session, &helper, server)).await?
+                }
+            };
+            if login.is_some() {
+                return Ok(login);
+            }
+        }
+        Ok(None)
     }
-    entry(config.auths, registry).map_or(Ok(None), |stored| stored.login(registry))
+}
+
+impl Wanted<'_> {
+    /// Those that fit, each with its depth. As in Docker, a helper comes before the file's own entry.
+    fn candidates(self, config: DockerConfig) -> impl Iterator<Item = (usize, Candidate)> {
+        let mut helpers = config.cred_helpers.into_iter().flatten();
+        let own = helpers.find(|(key, _)| self.depth(key).is_some()).map(|(_, helper)| helper);
+        let helper = own.or(config.creds_store).map(|helper| (0, Candidate::Helper(helper)));
+        let mut entries = Vec::from_iter(config.auths.unwrap_or_default());
+        entries.sort_by_key(|(key, _)| key.contains("://"));
+        let entries = entries.into_iter();
+        helper.into_iter().chain(
+            entries.filter_map(move |(key, it)| Some((self.depth(&key)?, Candidate::Stored(it)))),
+        )
+    }
+
+    /// How many of the repository's names `key` gives, if it fits. A key is a host and any start of
+    /// a repository's name or, from older tools, the URL of the registry's API.
+    fn depth(self, key: &str) -> Option<usize> {
+        let place = key.split_once("://").map_or(key, |(_, place)| place);
+        let (host, path) = place.split_once('/').unwrap_or((place, ""));
+        let host = host.strip_suffix(":443").unwrap_or(host);
+        if !(host.eq_ignore_ascii_case(self.registry) || is_hub(host) && is_hub(self.registry)) {
+            return None;
+        }
+        let names: Vec<_> = path.split('/').filter(|name| !name.is_empty()).collect();
+        if self.repository.split('/').take(names.len()).eq(names.iter().copied()) {
+            return Some(names.len());
+        }
+        (place != key || matches!(names[..], ["v1" | "v2"])).then_some(0)
+    }
+}
+
+impl From<&OciCredentials> for Candidate {
+    fn from(block: &OciCredentials) -> Self {
+        if !block.docker_credentials_helper.is_empty() {
+            return Self::Helper(block.docker_credentials_helper.clone());
+        }
+        Self::Stored(Stored {
+            auth: String::new(),
+            username: block.username.clone(),
+            password: block.password.clone(),
+            identitytoken: block.refresh_token.clone(),
+            registrytoken: block.access_token.clone(),
+        })
+    }
 }
 
 async fn ask_helper(session: &Session, helper: &str, server: &str) -> Result<Option<DockerLogin>> {
@@ -90,37 +169,13 @@ async fn ask_helper(session: &Session, helper: &str, server: &str) -> Result<Opt
     Ok(None)
 }
 
-impl ConfigFile {
-    fn load() -> Result<Self> {
-        let named = env::var_os("DOCKER_CONFIG")
-            .filter(|directory| !directory.is_empty())
-            .map(PathBuf::from);
-        let Some(directory) = named.or_else(|| Some(dirs::home()?.join(".docker"))) else {
-            return Ok(Self::default());
-        };
-        let path = directory.join("config.json");
-        let invalid = |reason: String| {
-            ErrorKind::Invalid
-                .error(format!("cannot read {}: {reason}", path.display()))
-                .with_help("correct it, or remove it and run `docker login` again")
-        };
-        let text = match fs::read_to_string(&path) {
-            Err(error) if is_absent(&error) => String::new(),
-            text => text.map_err(|error| invalid(error.to_string()))?,
-        };
-        match text.trim_start_matches('\u{feff}').trim_end() {
-            "" => Ok(Self::default()),
-            // serde's own message could quote a password.
-            json => serde_json::from_str(json)
-                .map_err(|error| invalid(format!("line {} is not valid", error.line()))),
-        }
-    }
-}
-
 impl Stored {
     fn login(self, registry: &str) -> Result<Option<DockerLogin>> {
         if !self.identitytoken.is_empty() {
             return Ok(Some(DockerLogin::IdentityToken(self.identitytoken.into())));
+        }
+        if !self.registrytoken.is_empty() {
+            return Ok(Some(DockerLogin::RegistryToken(self.registrytoken.into())));
         }
         if self.auth.is_empty() {
             return Ok(password(&self.username, &self.password));
@@ -137,7 +192,7 @@ impl Stored {
                     ))
                     .with_help(format!("run `docker login {registry}` again"))
             })?;
-        Ok(password(user, secret))
+        Ok(password(user, secret.trim_matches('\0')))
     }
 }
 
@@ -146,14 +201,6 @@ fn password(user: &str, secret: &str) -> Option<DockerLogin> {
         .then(|| DockerLogin::Password(Login { user: user.into(), password: secret.into() }))
 }
 
-/// Keys are host names, or from older tools URLs.
-fn entry<T>(table: Option<BTreeMap<String, T>>, registry: &str) -> Option<T> {
-    table?.into_iter().find_map(|(key, value)| {
-        let host = key.rsplit("://").next()?.split('/').next()?;
-        (host.eq_ignore_ascii_case(registry) || is_hub(host) && is_hub(registry)).then_some(value)
-    })
-}
-
-pub(super) fn is_hub(host: &str) -> bool {
+fn is_hub(host: &str) -> bool {
     matches!(host, "docker.io" | "index.docker.io" | "registry-1.docker.io")
 }

@@ -6,6 +6,7 @@ mod configured;
 mod cookies;
 mod dialogue;
 mod docker;
+mod docker_config;
 mod docker_login;
 mod git;
 mod memo;
@@ -22,6 +23,7 @@ use http::{HeaderMap, HeaderValue, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 
 pub(super) use self::dialogue::Stale;
+pub(super) use self::terraform::RegistryToken;
 use super::CredentialKind;
 use super::http::Outgoing;
 use super::session::Reach;
@@ -66,7 +68,7 @@ impl Default for Providers {
             Arc::new(configured::Origins),
             Arc::new(git::ExtraHeaders),
             Arc::new(cookies::CookieFile),
-            Arc::new(terraform::Tokens),
+            Arc::new(terraform::Tokens::default()),
             netrc,
             Arc::new(git::Helpers::default()),
             Arc::new(address::UserAlone),

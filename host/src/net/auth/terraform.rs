@@ -1,35 +1,144 @@
-//! The `TF_TOKEN_*` variables of Terraform and OpenTofu.
+//! The tokens that OpenTofu, Terraform and Terragrunt send to a module registry.
 
-use std::env;
+use std::{env, io};
 
 use async_trait::async_trait;
+use http::HeaderMap;
 use secrecy::SecretString;
+use tokio::process::Command;
 
+use super::memo::Memo;
 use super::{Offer, Outgoing, Provider, bearer};
-use crate::net::CredentialKind;
-use crate::net::session::Reach;
+use crate::error::Result;
+use crate::net::terraform::{Credentials, DEFAULT_REGISTRY, Hostname, helper_program};
+use crate::net::{CredentialKind, Grant, Session, child, timed_out};
 
-pub(super) struct Tokens;
+type Token = Result<Option<SecretString>>;
+
+/// What a registry has said about the token for a request. Its API and its packages may be on hosts
+/// that take its token, and a package on its own host may take none.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::net) enum RegistryToken {
+    /// The request gets its own host's.
+    Unstated,
+    /// Failing that, it gets the token of the source's registry.
+    Shared,
+    Withheld,
+}
+
+impl RegistryToken {
+    /// Takes the getter's word out of a request. Only a built-in getter may have a token shared,
+    /// since to choose where one goes is as good as to read it.
+    pub(in crate::net) fn take(headers: &mut HeaderMap, grant: &Grant) -> Self {
+        match headers.remove("cas-registry-token") {
+            Some(word) if word == "true" && grant.is_builtin => Self::Shared,
+            Some(word) if word == "false" => Self::Withheld,
+            _ => Self::Unstated,
+        }
+    }
+
+    /// What still holds after a redirect to another origin.
+    pub(in crate::net) fn elsewhere(self) -> Self {
+        if self == Self::Shared { Self::Unstated } else { self }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Tokens {
+    from_helper: Memo<Hostname, Token>,
+}
 
 #[async_trait]
 impl Provider for Tokens {
     async fn offer(&self, request: &Outgoing) -> Offer {
-        let Outgoing { url, origin, reach, .. } = request;
-        if !request.may_spend(CredentialKind::Terraform) || origin.scheme != "https" {
+        let Outgoing { session, url, registry_token, .. } = request;
+        if !request.may_spend(CredentialKind::Terraform)
+            || url.scheme() != "https"
+            || *registry_token == RegistryToken::Withheld
+        {
             return Ok(None);
         }
-        // A shell cannot name a variable with a port, so the source's own registry does without.
-        let portless = || token(&origin.host).filter(|_| *reach == Reach::Own);
-        let token = token(url.authority()).or_else(portless);
-        token.map(|token| bearer(&token, "the TF_TOKEN_ variable")).transpose()
+        let host = Hostname::from(url.authority());
+        let registry = Hostname::from(match session.source.url().authority() {
+            "" => DEFAULT_REGISTRY,
+            named => named,
+        });
+        let mut token = None;
+        if host != registry {
+            token = self.for_host(session, &host).await?;
+        }
+        if token.is_none() && (host == registry || *registry_token == RegistryToken::Shared) {
+            token = self.for_source(session, &registry).await?;
+        }
+        token.map(|token| bearer(&token, "the registry's token")).transpose()
     }
 }
 
-/// The token for `host`, which ends in `:port` unless that is 443.
-fn token(host: &str) -> Option<SecretString> {
-    env::vars_os().find_map(|(name, value)| {
+impl Tokens {
+    async fn for_source(&self, session: &Session, registry: &Hostname) -> Token {
+        // A shell cannot name a variable with a port, so the source's own registry does without.
+        let portless = registry.as_str().rsplit_once(':').map(|(host, _)| host.into());
+        if let Some(token) = variable_for(registry).or_else(|| variable_for(&portless?)) {
+            return Ok(Some(token));
+        }
+        // This one names no host, so it goes only to a registry that the user named.
+        let fallback = || filled(&env::var("TG_TF_REGISTRY_TOKEN").ok()?);
+        let token = self.for_host(session, registry).await?;
+        Ok(token.or_else(|| fallback().filter(|_| !session.source.is_foreign())))
+    }
+
+    async fn for_host(&self, session: &Session, host: &Hostname) -> Token {
+        if let Some(token) = variable_for(host) {
+            return Ok(Some(token));
+        }
+        let config = session.network.terraform_config();
+        match (config.credentials(host), config.helper()) {
+            (Some(credentials), _) => Ok(credentials.token()),
+            (None, Some((name, arguments))) => {
+                let ask = ask_helper(session, name, arguments, host);
+                self.from_helper.recent(host.clone(), ask).await
+            }
+            (None, None) => Ok(None),
+        }
+    }
+}
+
+/// Of several `TF_TOKEN_` variables for one host, the last counts.
+fn variable_for(host: &Hostname) -> Option<SecretString> {
+    let tokens = env::vars_os().filter_map(|(name, value)| {
         let name = name.to_str()?.strip_prefix("TF_TOKEN_")?.replace("__", "-").replace('_', ".");
-        let token = value.to_str()?.trim();
-        (name.eq_ignore_ascii_case(host) && !token.is_empty()).then(|| token.into())
-    })
+        filled(value.to_str()?).filter(|_| Hostname::from(name) == *host)
+    });
+    tokens.last()
+}
+
+fn filled(token: &str) -> Option<SecretString> {
+    Some(token.trim()).filter(|token| !token.is_empty()).map(Into::into)
+}
+
+async fn ask_helper(session: &Session, name: &str, arguments: &[String], host: &Hostname) -> Token {
+    let (helper, limit) =
+        (format!("the credentials_helper `{name}`"), session.network.settings().stall_timeout);
+    let answer = match helper_program(name) {
+        Some(program) => {
+            let mut command = Command::new(program);
+            child::ask(command.args(arguments).args(["get", host.as_str()]), "", limit).await
+        }
+        None => Err(io::Error::other("it is not in ~/.terraform.d/plugins")),
+    };
+    let problem = match answer {
+        Ok(answer) if answer.success => match serde_json::from_str::<Credentials>(&answer.stdout) {
+            Ok(credentials) => return Ok(credentials.token()),
+            Err(_) => "its answer is not an object with a token".into(),
+        },
+        Ok(answer) => format!("it failed. {}", answer.stderr),
+        Err(error) if error.kind() == io::ErrorKind::TimedOut => {
+            return Err(timed_out(helper, limit, "stall-timeout"));
+        }
+        Err(error) => error.to_string(),
+    };
+    // A public module needs no token, so a broken helper should not stand in its way.
+    let (host, problem) = (host.as_str(), problem.trim_end());
+    session.network.events.warn(format_args!("{helper} gave no token for {host}: {problem}"));
+    Ok(None)
 }

@@ -10,12 +10,13 @@ use http::header::{
 };
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use http_body::Frame;
-use http_body_util::{BodyExt, StreamBody};
+use http_body_util::{BodyExt, Full, StreamBody};
 use reqwest::Response;
 use tokio::time::{sleep, timeout};
+use url::Url;
 
 use super::retry::back_off;
-use super::{Body, Outgoing, Tries, failure};
+use super::{Body, Outgoing, Tries, failure, set_final_url};
 use crate::error::{Error, ErrorKind, Result};
 use crate::net::slots::Slot;
 use crate::net::timed_out;
@@ -61,6 +62,14 @@ pub(super) fn deliver(
     let mut delivered = http::Response::new(StreamBody::new(frames).boxed_unsync());
     (*delivered.status_mut(), *delivered.headers_mut()) = (status, headers);
     delivered
+}
+
+/// An answer for `url` that no server gave.
+pub(super) fn local(url: &Url, content: String) -> http::Response<Body> {
+    let body = Full::new(Bytes::from(content)).map_err(|never| match never {});
+    let mut response = http::Response::new(body.boxed_unsync());
+    set_final_url(response.headers_mut(), url);
+    response
 }
 
 /// What asking for the rest of a body came to.

@@ -19,7 +19,9 @@ use url::Url;
 
 pub(super) use self::client::Clients;
 pub(super) use self::retry::Tries;
+use super::CredentialKind;
 use super::Session;
+use super::auth::RegistryToken;
 use super::session::Reach;
 use crate::error::{Error, ErrorKind, Result};
 use crate::source::{Login, Origin};
@@ -27,7 +29,7 @@ use crate::source::{Login, Origin};
 /// A response's body. It ends in an error if it is cut short and cannot be resumed.
 pub(crate) type Body = UnsyncBoxBody<Bytes, Error>;
 
-const MAX_REDIRECTS: usize = 20;
+pub(super) const MAX_REDIRECTS: usize = 20;
 
 /// Dropped from a getter's request. They frame the message, or could steer a request that carries
 /// credentials to a site or method that was not granted.
@@ -62,6 +64,7 @@ pub(super) struct Outgoing {
     pub(super) reach: Reach,
     /// The login that the getter wrote into the URL.
     pub(super) login: Option<Login>,
+    pub(super) registry_token: RegistryToken,
     pub(super) headers: HeaderMap,
     pub(super) body: Bytes,
 }
@@ -75,16 +78,41 @@ impl Session {
         one_try_within: Option<Duration>,
     ) -> Result<Response<Body>> {
         let (method, url) = (asked.method().clone(), asked.uri().to_string());
-        let mut request = self
+        let request = self
             .admit(asked)
             .or_else(|refusal| self.audit(method.as_str(), &url, None, Err(refusal)))?;
-        let mut tries = one_try_within.map_or(Tries::Several, Tries::OneWithin);
+        if self.grant.spends(CredentialKind::Terraform)
+            && let Some(document) = self.network.terraform_config().discovery_document(&request.url)
+        {
+            return Ok(body::local(&request.url, document));
+        }
+        let mut is_redirected = false;
+        let is_optional = method == Method::HEAD && one_try_within.is_some();
+        let tries = one_try_within.map_or(Tries::Several, Tries::OneWithin);
+        self.pursue(request, tries, &mut is_redirected).await.map_err(|error| match error.kind() {
+            // A refusal dooms the getter's call. Here only the server is to blame, and its answer
+            // to a GET may lead somewhere else.
+            ErrorKind::Refused if is_optional && is_redirected => {
+                ErrorKind::Unavailable.error(error)
+            }
+            _ => error,
+        })
+    }
+
+    /// Sends a request, and follows its redirects.
+    async fn pursue(
+        &self,
+        mut request: Outgoing,
+        mut tries: Tries,
+        is_redirected: &mut bool,
+    ) -> Result<Response<Body>> {
         for _ in 0..=MAX_REDIRECTS {
             let slot = self.slot(&request.url).await?;
             let response = request.exchange(&mut tries).await?;
             let Some(next) = redirect_target(&request.url, &response)? else {
                 return Ok(body::deliver(request, response, slot));
             };
+            *is_redirected = true;
             let (method, url) = (request.method.clone(), next.to_string());
             let followed = self.follow(request, response.status(), next);
             request = followed
@@ -108,9 +136,10 @@ impl Session {
         for &name in HOST_HEADERS {
             head.headers.remove(name);
         }
+        let registry_token = RegistryToken::take(&mut head.headers, &self.grant);
         let (session, reach) = (self.clone(), self.reach(&origin)?);
         let (method, headers) = (head.method, head.headers);
-        Ok(Outgoing { session, method, url, origin, reach, login, headers, body })
+        Ok(Outgoing { session, method, url, origin, reach, login, registry_token, headers, body })
     }
 
     fn follow(&self, mut request: Outgoing, status: StatusCode, next: Url) -> Result<Outgoing> {
@@ -127,6 +156,7 @@ impl Session {
             request.headers.remove(AUTHORIZATION);
             request.headers.remove(COOKIE);
             request.login = None;
+            request.registry_token = request.registry_token.elsewhere();
             self.grant_redirect(origin.clone());
         }
         // Like git, and unlike a browser, a POST stays one after 301 and 302.
@@ -148,10 +178,14 @@ impl Outgoing {
         {
             headers.remove(name);
         }
-        let url = HeaderValue::from_str(self.url.as_str()).expect("a URL is printable ASCII");
-        headers.insert("cas-final-url", url);
+        set_final_url(headers, &self.url);
         Ok(response)
     }
+}
+
+fn set_final_url(headers: &mut HeaderMap, url: &Url) {
+    let url = HeaderValue::from_str(url.as_str()).expect("a URL is printable ASCII");
+    headers.insert("cas-final-url", url);
 }
 
 /// An HTTP or HTTPS URL, less its login and fragment.

@@ -1,0 +1,118 @@
+//! Docker's `config.json`, and the files in which Podman and Helm keep logins in its format.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use serde::Deserialize;
+
+use crate::config::is_absent;
+use crate::dirs;
+use crate::error::{Error, ErrorKind, Result};
+use crate::net::Shared;
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct DockerConfig {
+    pub(super) auths: Option<BTreeMap<String, Stored>>,
+    pub(super) cred_helpers: Option<BTreeMap<String, String>>,
+    pub(super) creds_store: Option<String>,
+    #[serde(rename = "HttpHeaders")]
+    http_headers: Option<BTreeMap<String, String>>,
+}
+
+/// An entry of `auths`.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Stored {
+    pub(super) auth: String,
+    pub(super) username: String,
+    pub(super) password: String,
+    pub(super) identitytoken: String,
+    pub(super) registrytoken: String,
+}
+
+impl DockerConfig {
+    /// All that there are, the first to be tried first.
+    pub(super) fn all(network: &Shared) -> Result<Vec<Self>> {
+        let defaults = network.terraform_config().oci_default_credentials.as_ref();
+        if defaults.is_some_and(|it| it.discover_ambient_credentials == Some(false)) {
+            return Ok(Vec::new());
+        }
+        if let Some(files) = defaults.and_then(|it| it.docker_style_config_files.as_ref()) {
+            return files.iter().map(|path| Self::read(path)).collect();
+        }
+        let inline = env::var("DOCKER_AUTH_CONFIG").unwrap_or_default();
+        let others = other_files().into_iter().flatten().map(|path| Self::read(&path));
+        // Only a fault in Docker's own file is an error: the others may be long forgotten.
+        let lenient =
+            |config: Result<Self>| config.map_err(|error| network.events.warn(error)).ok();
+        let mut all = Vec::from_iter(lenient(Self::parse(&inline, "DOCKER_AUTH_CONFIG")));
+        all.extend(docker_file().map(|path| Self::read(&path)).transpose()?);
+        all.extend(others.filter_map(lenient));
+        Ok(all)
+    }
+
+    fn read(path: &Path) -> Result<Self> {
+        match fs::read_to_string(path) {
+            Ok(text) => Self::parse(&text, &path.display().to_string()),
+            Err(error) if is_absent(&error) => Ok(Self::default()),
+            Err(error) => Err(unreadable(&path.display().to_string(), error)),
+        }
+    }
+
+    fn parse(text: &str, name: &str) -> Result<Self> {
+        match text.trim_start_matches('\u{feff}').trim_end() {
+            "" => Ok(Self::default()),
+            // serde's own message could quote a password.
+            json => serde_json::from_str(json).map_err(|error| {
+                unreadable(name, format_args!("line {} is not valid", error.line()))
+            }),
+        }
+    }
+}
+
+/// The settings with which Docker might reach `registry` where `cas` cannot.
+pub(in crate::net) fn ignored_settings(registry: &str) -> Vec<String> {
+    let config = docker_file().and_then(|path| DockerConfig::read(&path).ok());
+    let mut headers = config.and_then(|config| config.http_headers).unwrap_or_default().into_keys();
+    // Old versions of Docker wrote their own User-Agent there.
+    let has_headers = headers.any(|name| !name.eq_ignore_ascii_case("user-agent"));
+    let certificates =
+        [Some("/etc/docker".into()), in_home(".docker"), Some("/etc/containers".into())];
+    let certificates = certificates.map(|base| Some(base?.join("certs.d").join(registry)));
+    let files = certificates.into_iter().chain([in_home(".dockercfg")]).flatten();
+    let files = files.filter(|path| path.exists()).map(|path| path.display().to_string());
+    has_headers.then(|| "Docker's `HttpHeaders`".into()).into_iter().chain(files).collect()
+}
+
+fn docker_file() -> Option<PathBuf> {
+    Some(variable("DOCKER_CONFIG").or_else(|| in_home(".docker"))?.join("config.json"))
+}
+
+/// Where `podman login` and `helm registry login` write.
+fn other_files() -> [Option<PathBuf>; 4] {
+    let config = variable("XDG_CONFIG_HOME").or_else(|| in_home(".config"));
+    let beneath = |base: Option<PathBuf>, file| Some(base?.join(file));
+    [
+        variable("REGISTRY_AUTH_FILE"),
+        beneath(variable("XDG_RUNTIME_DIR"), "containers/auth.json"),
+        beneath(config.clone(), "containers/auth.json"),
+        variable("HELM_REGISTRY_CONFIG").or_else(|| beneath(config, "helm/registry/config.json")),
+    ]
+}
+
+fn in_home(name: &str) -> Option<PathBuf> {
+    Some(dirs::home()?.join(name))
+}
+
+fn variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+fn unreadable(name: &str, reason: impl Display) -> Error {
+    ErrorKind::Invalid
+        .error(format!("cannot read {name}: {reason}"))
+        .with_help("correct it, or remove it and run `docker login` again")
+}

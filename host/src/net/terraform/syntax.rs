@@ -1,0 +1,82 @@
+//! A CLI configuration file, in HCL or JSON, as one JSON value.
+
+use hcl_edit::expr::{Expression, ObjectKey};
+use hcl_edit::structure::{Body, Structure};
+use hcl_edit::template::Template;
+use serde_json::{Map, Value};
+
+/// A block becomes an object beneath its type and labels. An error quotes nothing, since any line
+/// may hold a token.
+pub(super) fn parse(text: &str) -> Result<Value, String> {
+    let text = text.trim_start_matches('\u{feff}');
+    let invalid = |line| format!("line {line} is not valid");
+    if text.trim_start().starts_with('{') {
+        return serde_json::from_str(text).map_err(|error| invalid(error.line()));
+    }
+    let body =
+        hcl_edit::parser::parse_body(text).map_err(|error| invalid(error.location().line()))?;
+    Ok(of_body(&body))
+}
+
+fn of_body(body: &Body) -> Value {
+    let mut whole = Value::Object(Map::new());
+    for structure in body {
+        let (path, value) = match structure {
+            Structure::Attribute(it) => (vec![it.key.as_str()], of_expression(&it.value)),
+            Structure::Block(it) => {
+                let labels = it.labels.iter().map(|label| label.as_str());
+                (std::iter::once(it.ident.as_str()).chain(labels).collect(), of_body(&it.body))
+            }
+        };
+        *path.into_iter().fold(&mut whole, field) = value;
+    }
+    whole
+}
+
+fn field<'a>(object: &'a mut Value, name: &str) -> &'a mut Value {
+    if !object.is_object() {
+        *object = Map::new().into();
+    }
+    &mut object[name]
+}
+
+/// Nothing is evaluated in these files, and no setting that is read here is a number.
+fn of_expression(expression: &Expression) -> Value {
+    match expression {
+        Expression::Bool(value) => Value::Bool(*value.value()),
+        Expression::String(text) => text.as_str().into(),
+        Expression::StringTemplate(text) => Template::from(text.clone()).to_string().into(),
+        Expression::HeredocTemplate(text) => text.template.to_string().into(),
+        Expression::Array(items) => items.iter().map(of_expression).collect(),
+        Expression::Object(items) => {
+            let pairs = items.iter().filter_map(|(key, value)| {
+                let key = match key {
+                    ObjectKey::Ident(name) => name.as_str(),
+                    ObjectKey::Expression(text) => text.as_str()?,
+                };
+                Some((key, of_expression(value.expr())))
+            });
+            pairs.collect()
+        }
+        _ => Value::Null,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::parse;
+
+    #[test]
+    fn blocks_objects_and_json_read_alike() {
+        let expected = json!({"host": {"a": {"services": {"m.v1": "${x}"}}, "b": {}}});
+        for text in [
+            "host \"a\" {\n services = { \"m.v1\" = \"${x}\" }\n}\nhost b {}",
+            "\u{feff}host = {\r\n a = { services = { \"m.v1\": \"${x}\" } }, b = {} }",
+            &expected.to_string(),
+        ] {
+            assert_eq!(parse(text), Ok(expected.clone()), "{text}");
+        }
+    }
+}

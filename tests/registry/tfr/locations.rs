@@ -1,0 +1,22 @@
+//! Locations that are not plainly an archive or a repository.
+
+use super::Registry;
+use crate::{packed_module, refused};
+
+#[test]
+fn a_location_with_no_extension_is_asked_for_the_real_address() {
+    let registry = Registry::with(&["1.0.0"]);
+    registry.locate_behind_pointers();
+    assert_eq!(registry.get("//modules/net", &[]), "net pointed");
+    assert_eq!(registry.get("", &["--offline"]), "pointed");
+}
+
+#[test]
+fn a_location_never_ends_as_one_file() {
+    let registry = Registry::with(&["1.0.0"]);
+    for location in ["/m", "/m.bin", "/m.gz", "/m.tgz?archive=false", "/m?filename=m.tgz"] {
+        registry.site.file(location.split('?').next().unwrap(), packed_module("1", "tar.gz").0);
+        registry.locate("1.0.0", location);
+        refused(&registry.world, &registry.source(""), 1).stderr_has("needs an extension");
+    }
+}
