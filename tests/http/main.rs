@@ -10,6 +10,7 @@ mod limits;
 mod local;
 mod parameters;
 mod pointers;
+mod redirects;
 mod site;
 mod spellings;
 mod tars;

@@ -36,6 +36,11 @@ pub(super) fn is_repository(location: &str) -> bool {
     split(location).is_some_and(|(_, names)| names.len() == 2)
 }
 
+/// Whether `query` turns a file's page into the file, as GitHub's `?raw=true` does.
+pub(super) fn asks_for_file(query: &str) -> bool {
+    query.split(['&', '#']).any(|pair| pair.split('=').next() == Some("raw"))
+}
+
 /// Refuses the address of a page that shows a directory, naming the address that fetches it.
 pub(super) fn refuse_page(location: &str) -> Result<()> {
     let Some((host, names)) = split(location) else { return Ok(()) };

@@ -55,7 +55,7 @@ pub(super) fn address(text: &str, base: &Path) -> Result<Source> {
     source.subdir = Subdir::parse(&subdir)?;
     source.getter = match getter {
         Some(getter) => Some(getter),
-        None => names_repository(&source, place)?.then(|| GIT.to_owned()),
+        None => names_repository(&source, place, query)?.then(|| GIT.to_owned()),
     };
     if !is_web_directory(&source) {
         source.trim_trailing_slash();
@@ -177,10 +177,11 @@ fn take_query(source: &mut Source, query: &str) -> Result<()> {
 }
 
 /// Whether an address with no prefix is a git repository's, by its shape.
-fn names_repository(source: &Source, typed: &str) -> Result<bool> {
+fn names_repository(source: &Source, typed: &str, query: &str) -> Result<bool> {
     let url = &source.url;
     let on_web = format!("{}{}", url.authority(), url.path());
-    if typed.contains("://") && matches!(url.scheme(), "http" | "https") {
+    let is_page = matches!(url.scheme(), "http" | "https") && !forge::asks_for_file(query);
+    if typed.contains("://") && is_page {
         forge::refuse_page(&on_web)?;
     }
     Ok(match url.scheme() {
