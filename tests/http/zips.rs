@@ -2,6 +2,7 @@
 
 use cas_testkit::{Node, Repo, Snapshot};
 
+use crate::site::Site;
 use crate::zip::{self, Member};
 use crate::{assert_absent, assert_files, get_served, sample, sh, world};
 
@@ -95,4 +96,16 @@ fn an_absolute_name_starts_at_the_target() {
     get_served(&world, "x.zip", &zip::pack(&[Member::unix("/d/a", 0o100644, b"1")]), "out")
         .success();
     assert_files(&world, "out", &[("d/a", "1")]);
+}
+
+#[test]
+fn a_wildcard_passes_over_what_macos_adds() {
+    let (world, site) = (world(), Site::new());
+    let file = |name| Member::unix(name, 0o100644, b"1");
+    let added = ["__MACOSX/app/._a", "._app", ".DS_Store"].map(file);
+    let url = site.put("/x.zip", zip::pack(&[&added[..], &[file("app/a")]].concat()));
+    world.get(&format!("{url}//*"), "out").success();
+    assert_files(&world, "out", &[("a", "1")]);
+    world.get(&format!("{url}//__MAC*"), "named").success();
+    assert_files(&world, "named", &[("app/._a", "1")]);
 }

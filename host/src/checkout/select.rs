@@ -91,6 +91,9 @@ fn find(links: &Links<'_>, root: Vec<u8>, subdir: &Subdir) -> Result<Vec<u8>> {
         }
         matches = next;
     }
+    if matches.iter().any(|path| !is_from_macos(path)) {
+        matches.retain(|path| !is_from_macos(path));
+    }
     match <[_; 1]>::try_from(matches) {
         Ok([only]) => Ok(only),
         Err(several) => Err(ErrorKind::NotFound
@@ -100,6 +103,12 @@ fn find(links: &Links<'_>, root: Vec<u8>, subdir: &Subdir) -> Result<Vec<u8>> {
             ))
             .with_help("name one of them after `//`")),
     }
+}
+
+/// Whether `path` is one that macOS adds to an archive, beside the content.
+fn is_from_macos(path: &[u8]) -> bool {
+    let mut names = path.split(|&byte| byte == b'/');
+    names.any(|name| matches!(name, b"__MACOSX" | b".DS_Store") || name.starts_with(b"._"))
 }
 
 fn names_in<'a>(tree: &'a Tree, directory: &[u8]) -> impl Iterator<Item = &'a [u8]> + use<'a> {
