@@ -325,3 +325,17 @@ fn a_token_service_may_not_redirect_to_plain_http() {
     registry.get(&registry.world(json!({}))).failure(4).stderr_has("not an HTTPS URL");
     assert_eq!(plain.connections(), 0);
 }
+
+#[test]
+fn a_setting_that_is_not_honoured_is_named_in_the_error() {
+    let ca = Ca::new();
+    let server = Server::https(&ca, |_| Reply::status(403));
+    let source = format!("oci://{}/team/module", server.authority());
+    let world = world();
+    let config = json!({ "HttpHeaders": { "X-Key": SECRET } });
+    world.write("home/.docker/config.json", config.to_string());
+    world.write(format!("home/.docker/certs.d/{}/ca.crt", server.authority()), ca.pem());
+    world.get(&source, "out").failure(1).stderr_has("certificate").stderr_has("/certs.d/");
+    let outcome = world.trusting(&ca).get(&source, "out");
+    outcome.failure(1).stderr_has("HTTP 403").stderr_has("`HttpHeaders`").never_says(SECRET);
+}

@@ -5,12 +5,13 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use http::{Method, Response};
 use serde::Deserialize;
 
 use crate::config::is_absent;
 use crate::dirs;
 use crate::error::{Error, ErrorKind, Result};
-use crate::net::Shared;
+use crate::net::{CredentialKind, Session, Shared};
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -73,8 +74,37 @@ impl DockerConfig {
     }
 }
 
-/// The settings with which Docker might reach `registry` where `cas` cannot.
-pub(in crate::net) fn ignored_settings(registry: &str) -> Vec<String> {
+impl Session {
+    /// If a registry has turned the getter away, says by which settings Docker might fare better.
+    pub(in crate::net) fn name_docker_settings<B>(
+        &self,
+        method: &Method,
+        outcome: Result<Response<B>>,
+    ) -> Result<Response<B>> {
+        let registry = self.source.url().authority();
+        let refusal = match &outcome {
+            _ if !self.grant.spends(CredentialKind::Docker) => return outcome,
+            Err(error) if error.kind() == ErrorKind::Unauthorized => error.clone(),
+            // A registry may refuse a HEAD and still allow a GET.
+            Ok(response)
+                if matches!(response.status().as_u16(), 401 | 403) && method == Method::GET =>
+            {
+                ErrorKind::Unauthorized
+                    .error(format!("access denied (HTTP {})", response.status().as_u16()))
+                    .with_help(format!("run `docker login {registry}`"))
+            }
+            _ => return outcome,
+        };
+        let names = ignored_settings(registry).join(", ");
+        if names.is_empty() {
+            return outcome;
+        }
+        let advice = refusal.help().map(|help| format!("{help}; ")).unwrap_or_default();
+        Err(refusal.with_help(format!("{advice}Docker would also use {names}, which cas does not")))
+    }
+}
+
+fn ignored_settings(registry: &str) -> Vec<String> {
     let config = docker_file().and_then(|path| DockerConfig::read(&path).ok());
     let mut headers = config.and_then(|config| config.http_headers).unwrap_or_default().into_keys();
     // Old versions of Docker wrote their own User-Agent there.
@@ -84,7 +114,7 @@ pub(in crate::net) fn ignored_settings(registry: &str) -> Vec<String> {
     let certificates = certificates.map(|base| Some(base?.join("certs.d").join(registry)));
     let files = certificates.into_iter().chain([in_home(".dockercfg")]).flatten();
     let files = files.filter(|path| path.exists()).map(|path| path.display().to_string());
-    has_headers.then(|| "Docker's `HttpHeaders`".into()).into_iter().chain(files).collect()
+    has_headers.then(|| "`HttpHeaders`".into()).into_iter().chain(files).collect()
 }
 
 fn docker_file() -> Option<PathBuf> {

@@ -89,14 +89,14 @@ impl Session {
         let mut is_redirected = false;
         let is_optional = method == Method::HEAD && one_try_within.is_some();
         let tries = one_try_within.map_or(Tries::Several, Tries::OneWithin);
-        self.pursue(request, tries, &mut is_redirected).await.map_err(|error| match error.kind() {
+        match self.pursue(request, tries, &mut is_redirected).await {
             // A refusal dooms the getter's call. Here only the server is to blame, and its answer
             // to a GET may lead somewhere else.
-            ErrorKind::Refused if is_optional && is_redirected => {
-                ErrorKind::Unavailable.error(error)
+            Err(error) if error.kind() == ErrorKind::Refused && is_optional && is_redirected => {
+                Err(ErrorKind::Unavailable.error(error))
             }
-            _ => error,
-        })
+            outcome => self.name_docker_settings(&method, outcome),
+        }
     }
 
     /// Sends a request, and follows its redirects.
