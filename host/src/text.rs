@@ -30,6 +30,9 @@ static CUT_USERINFO: LazyLock<Regex> =
 static QUERY: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(://[^\s?]*)?\?([^\s`"]*[^\s`"'),.:;])"#));
 
+static WEB_PATH: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(https?://[^\s/?]*)(/[^\s?`"]*[^\s?`"'),.:;])"#));
+
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
 }
@@ -49,7 +52,29 @@ pub(crate) fn redact(text: &str) -> String {
         "" if !found[2].contains('=') => found[0].to_owned(),
         url => format!("{url}?{}", redact_query(&found[2])),
     };
-    QUERY.replace_all(&text, hide).into_owned()
+    let text = QUERY.replace_all(&text, hide);
+    let hide = |found: &Captures| format!("{}{}", &found[1], redact_path(&found[2]));
+    WEB_PATH.replace_all(&text, hide).into_owned()
+}
+
+/// Hides the names in a URL's path that look like a signature.
+pub(crate) fn redact_path(path: &str) -> String {
+    let names = path.split('/').map(|name| if is_token(name) { HIDDEN } else { name });
+    names.collect::<Vec<_>>().join("/")
+}
+
+/// Whether `name` has a longer run of letters and digits than people write. A commit id and a digest
+/// that names its algorithm are known to be no secret.
+fn is_token(name: &str) -> bool {
+    let is_commit = |run: &str| run.len() == 40 && run.bytes().all(|byte| byte.is_ascii_hexdigit());
+    // Base64 has `-` and `_` here and there, which break its runs.
+    let is_base64 = |run: &str| {
+        let kinds = [u8::is_ascii_lowercase, u8::is_ascii_uppercase, u8::is_ascii_digit];
+        name.len() >= 40 && run.len() >= 16 && kinds.iter().all(|is| run.as_bytes().iter().any(is))
+    };
+    let mut runs = name.split(|c: char| !c.is_ascii_alphanumeric());
+    !["sha256:", "sha512:"].iter().any(|algorithm| name.starts_with(algorithm))
+        && runs.any(|run| run.len() >= 32 && !is_commit(run) || is_base64(run))
 }
 
 /// Hides the possibly secret values in a query.
@@ -145,6 +170,12 @@ mod tests {
             ),
             ("https://h/x?checksum=file:https://h/s?sig=1", "https://h/x?checksum=***"),
             ("GET /x?sig=1 https://h/x?token", "GET /x?sig=*** https://h/x?***"),
+            ("at https://h/o/0123456789abcdef0123456789abcdef: no", "at https://h/o/***: no"),
+            ("https://h/dmF1bHQ6djE6b2Jq-ZWN0L3NpZ25lZA_Zm9yIHlvdQ/m.zip", "https://h/***/m.zip"),
+            (
+                "https://h/17ec70a438e2d093888c9a48cd54ead4d1b1d116/Tool-1.2.3-x86_64-unknown-linux-gnu.tgz",
+                "https://h/17ec70a438e2d093888c9a48cd54ead4d1b1d116/Tool-1.2.3-x86_64-unknown-linux-gnu.tgz",
+            ),
             ("did you mean `main`?", "did you mean `main`?"),
             ("dir/what?.txt and `/?#@`", "dir/what?.txt and `/?#@`"),
             ("a\x1b[2J\r\n\u{9b}\u{202e}é", r"a\u{1b}[2J\r\n\u{9b}\u{202e}é"),

@@ -93,7 +93,7 @@ impl BoundSource {
 
     /// The URL that a key's record notes as having given its listing.
     pub(super) fn remote_url(&self) -> String {
-        self.address.url()[..url::Position::AfterPath].to_owned()
+        self.address.url()[..url::Position::BeforePath].to_owned() + &self.address.public_path()
     }
 
     pub(super) fn shown(&self) -> String {

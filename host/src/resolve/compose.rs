@@ -3,7 +3,8 @@
 use futures::{StreamExt, stream};
 
 use super::bound::BoundSource;
-use super::lookup::Found;
+use super::lookup::{Found, Wanted};
+use super::probe::RevisionFrom;
 use super::{Resolved, Resolver, Step};
 use crate::error::{Error, ErrorKind, Result};
 use crate::sandbox::Redirect;
@@ -32,6 +33,33 @@ impl Resolver {
         Ok(resolved)
     }
 
+    /// As [`Self::complete`], but a recorded redirect that leads nowhere is asked for again: it may
+    /// be a link that has expired.
+    pub(super) async fn complete_or_renew(
+        &self,
+        step: &Step,
+        wanted: Wanted,
+        found: Found,
+    ) -> Result<Resolved> {
+        let (RevisionFrom::Record(_), Found::Redirect { redirect, is_current: false }) =
+            (&wanted.from, found.clone())
+        else {
+            return self.complete(step, &wanted.source, found).await;
+        };
+        let error = match self.complete(step, &wanted.source, found).await {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Unauthorized) => {
+                error
+            }
+            outcome => return outcome,
+        };
+        let again = Wanted { key: None, ..wanted };
+        match again.fetch().await {
+            Ok((Found::Redirect { redirect: new, .. }, _)) if new.to == redirect.to => Err(error),
+            Ok((found, _)) => self.complete(step, &again.source, found).await,
+            Err(_) => Err(error),
+        }
+    }
+
     async fn follow(
         &self,
         step: &Step,
@@ -45,7 +73,8 @@ impl Resolver {
         resolved.subdirs.extend(to.subdir().cloned());
         if is_current && self.store().put_tree(&resolved.tree).is_ok() {
             let Resolved { tree, subdirs, trail, .. } = resolved.clone();
-            let recorded = match Source::parse_in(&redirect.to, "/".as_ref())?.has_secrets() {
+            let as_given = Source::parse_in(&redirect.to, "/".as_ref())?;
+            let recorded = match as_given.has_secrets() || to.is_redacted() {
                 true => RecordedRedirect::Outcome { tree: tree.digest(), subdirs, trail },
                 false => RecordedRedirect::Address(to.to_string()),
             };

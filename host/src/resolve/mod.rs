@@ -173,7 +173,7 @@ impl Resolver {
                 None => wanted.fetch().await?,
             };
             let key = if fetched { wanted.key_of(&found).await? } else { wanted.key };
-            let mut resolved = self.complete(step, &source, found).await?;
+            let mut resolved = self.complete_or_renew(step, wanted, found).await?;
             let is_lasting = key != Some(source.latest_key());
             resolved.records.push(RecordNames { probe: source.probe_key, key, is_lasting });
             Ok(Resolved { fetched: fetched || resolved.fetched, ..resolved })

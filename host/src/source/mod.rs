@@ -57,6 +57,8 @@ struct Lineage {
     is_foreign: bool,
     /// It is on plain HTTP, and what the user named is not.
     is_downgraded: bool,
+    /// A server handed it out in another's place, so its path may be signed.
+    is_handed_out: bool,
 }
 
 /// How the location was written, where a URL cannot say the same.
@@ -204,9 +206,19 @@ impl Source {
         format!("{}?{}", self.address(), self.url.query().unwrap_or_default())
     }
 
-    /// Whether the printed form lacks part of the query, and so cannot be fetched.
+    /// Whether the printed form lacks part of the query or the path, and so cannot be fetched.
     pub(crate) fn is_redacted(&self) -> bool {
         self.url.query().is_some_and(|query| text::redact_query(query) != query)
+            || self.public_path() != self.url.path()
+    }
+
+    /// The URL's path, less what may be a signature.
+    pub(crate) fn public_path(&self) -> String {
+        let is_download = self.url.scheme().starts_with("http") && self.getter() != Some("git");
+        match self.lineage.is_handed_out && is_download {
+            true => text::redact_path(self.url.path()),
+            false => self.url.path().into(),
+        }
     }
 
     pub(crate) fn has_secrets(&self) -> bool {
@@ -266,7 +278,10 @@ impl Source {
 
     /// The source that this one's getter answered with in its place.
     pub(crate) fn redirected_to(&self, address: &str) -> Result<Self> {
-        self.leading_to(parse::address(address, Path::new("/"))?.with_secrets_of(self))
+        let mut next =
+            self.leading_to(parse::address(address, Path::new("/"))?.with_secrets_of(self))?;
+        next.lineage.is_handed_out = true;
+        Ok(next)
     }
 
     fn leading_to(&self, next: Self) -> Result<Self> {
@@ -280,6 +295,7 @@ impl Source {
         let lineage = Lineage {
             is_foreign: self.is_foreign() || next.origin() != self.origin(),
             is_downgraded: self.expects_encryption() && next.is_over("http"),
+            is_handed_out: false,
         };
         Ok(Self { lineage, target: self.target.clone(), ..next })
     }
@@ -328,7 +344,8 @@ impl Source {
     fn written(&self, write_subdir: fn(&Subdir) -> String) -> String {
         let mut shown = match &self.form {
             Form::Path(typed) => self.prefix() + typed,
-            Form::Url | Form::Scp => self.address(),
+            Form::Url => self.address().replacen(self.url.path(), &self.public_path(), 1),
+            Form::Scp => self.address(),
         };
         if let Some(subdir) = &self.subdir {
             shown += &format!("//{}", write_subdir(subdir));

@@ -1,6 +1,7 @@
 //! What is recorded, locked and shared of a redirect.
 
 use std::fs;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cas_testkit::Reply;
@@ -118,4 +119,64 @@ fn a_signed_location_is_never_stored_and_is_asked_for_afresh() {
         assert_eq!(registry.get("?version=1.0.0", flags), "signed");
     }
     world.assert_not_stored("s1gned", &[]);
+}
+
+/// A registry whose link is `/v1/object/` and `token` with a serial number. Only the newest works.
+fn signing_in_paths(token: &'static str) -> (Registry, Arc<AtomicUsize>) {
+    let (registry, issued) = (Registry::with(&["1.0.0"]), Arc::new(AtomicUsize::new(0)));
+    let (serial, tarball) = (Arc::clone(&issued), packed_module("signed", "tar.gz").0);
+    registry.site.guard(move |request| {
+        let link = |serial| format!("/v1/object/{token}{serial}");
+        if request.path() == download("1.0.0") {
+            let link = link(serial.fetch_add(1, Ordering::SeqCst) + 1);
+            return Some(Reply::status(204).header("X-Terraform-Get", link + "?archive=tgz"));
+        }
+        let is_current = request.path() == link(serial.load(Ordering::SeqCst));
+        is_current.then(|| Reply::ok(tarball.clone()).header("ETag", "\"1\""))
+    });
+    (registry, issued)
+}
+
+const TOKEN: &str = "dmF1bHQ6djI6c2lnbmVkLWZvci1vbmUtZG93bmxvYWQtb25seS1hbmQtbm8tbW9yZQ";
+
+#[test]
+fn a_signature_in_the_path_is_never_shown_or_stored() {
+    let (registry, issued) = signing_in_paths(TOKEN);
+    let (world, source) = (&registry.world, registry.source("?version=1.0.0"));
+    world.write("cas.toml", format!("[sources]\nvpc = '{source}'"));
+    world.run(["sync", "-v", "--audit-log", "log"]).success().never_says(TOKEN);
+    assert!(world.read("cas.lock").contains("/v1/object/***?archive=tgz"));
+
+    issued.fetch_add(1, Ordering::SeqCst);
+    assert_eq!(world.get(&source, "out").json()["cache"], "hit");
+    assert_eq!(registry.get("?version=1.0.0", &["--offline"]), "signed");
+    world.run(["probe", &source]).success().never_says(TOKEN);
+    world.run(["sync", "--locked", "--store", "empty"]).success();
+    world.assert_not_stored(TOKEN, &[]);
+}
+
+#[test]
+fn a_lock_file_that_holds_an_expired_link_still_passes() {
+    let (registry, _) = signing_in_paths(TOKEN);
+    let world = &registry.world;
+    world.write("cas.toml", format!("[sources]\nvpc = '{}'", registry.source("?version=1.0.0")));
+    world.run(["sync"]).success();
+    let old = world.read("cas.lock").replace("***", &format!("{TOKEN}0"));
+    world.write("cas.lock", &old);
+    for store in ["store", "empty"] {
+        fs::remove_dir_all(world.path("vpc")).unwrap();
+        world.run(["sync", "--locked", "--store", store]).success();
+        assert_eq!(
+            (world.read("vpc/main.tf"), &world.read("cas.lock")),
+            ("# signed\n".into(), &old)
+        );
+    }
+}
+
+#[test]
+fn a_recorded_link_that_has_expired_is_asked_for_again() {
+    let (registry, issued) = signing_in_paths("short");
+    registry.get("?version=1.0.0", &[]);
+    issued.fetch_add(1, Ordering::SeqCst);
+    assert_eq!(registry.get("?version=1.0.0", &[]), "signed");
 }
