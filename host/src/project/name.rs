@@ -43,6 +43,8 @@ impl TargetName {
             None => Err(invalid("is the project itself").with_help("name a directory in it")),
             Some(&"~") => Err(outside(typed)),
             Some(&(PROJECT_FILE | LOCK_FILE)) => Err(invalid("is one of the project's own files")),
+            // Dropping `./` or a final `/` may have bared more spaces.
+            Some(_) if names.join("/").trim() != names.join("/") => Self::parse(&names.join("/")),
             Some(_) => Ok(Self(names.join("/"))),
         }
     }
@@ -80,5 +82,18 @@ impl TryFrom<String> for TargetName {
 impl fmt::Display for TargetName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::TargetName;
+
+    #[test]
+    fn a_name_reads_back_as_it_is_written() {
+        for (typed, written) in [("a /", "a"), ("./ a", "a"), ("a/ /", "a"), ("a / b", "a / b")] {
+            assert_eq!(TargetName::parse(typed).unwrap().to_string(), written);
+            assert_eq!(TargetName::parse(written).unwrap().to_string(), written);
+        }
     }
 }

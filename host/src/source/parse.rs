@@ -95,10 +95,16 @@ fn locate(text: &str, base: &Path) -> Result<Source, Box<dyn std::error::Error>>
         return Err("it holds a control character".into());
     }
     let (url, form) = if text.contains("://") && !is_path(text) {
+        if text.find(':') != text.find("://") {
+            return Err("its scheme is not followed by `://`".into());
+        }
         // Git's older names for ssh.
         let over_ssh = ["git+ssh:", "ssh+git:"].iter().find_map(|scheme| text.strip_prefix(scheme));
         (Url::parse(&over_ssh.map_or(text.into(), |rest| format!("ssh:{rest}")))?, Form::Url)
     } else if let Some((login_and_host, path)) = split_scp(text) {
+        if login_and_host.starts_with('@') {
+            return Err("it has no user before its `@`".into());
+        }
         let mut url = Url::parse(&format!("ssh://{login_and_host}"))?;
         url.set_path(&format!("/{}", path.replace('%', "%25")));
         (url, Form::Scp)
@@ -266,7 +272,9 @@ fn invalid(text: &str, reason: impl std::fmt::Display) -> Error {
             .error(format!("that is not a source address: {reason}"))
             .with_help(help);
     }
-    let shown = crate::text::printable(text);
+    // In a message, a space or a quote would end the query before its secrets do.
+    let hide = |(place, query)| format!("{place}?{}", crate::text::redact_query(query));
+    let shown = crate::text::printable(&text.split_once('?').map_or(text.into(), hide));
     ErrorKind::Invalid
         .error(format!("`{shown}` is not a source address: {reason}"))
         .with_help(EXAMPLES)

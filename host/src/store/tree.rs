@@ -190,7 +190,11 @@ fn decode_entry(rest: &mut Bytes) -> Option<Entry> {
         }
         b'l' => Node::Symlink(until_nul(rest)?),
         b'd' => Node::Directory,
-        b'n' => Node::Nested(serde_json::from_slice(&until_nul(rest)?).ok()?),
+        b'n' => {
+            let json = until_nul(rest)?;
+            let nested: Box<Nested> = serde_json::from_slice(&json).ok()?;
+            (serde_json::to_vec(&nested).ok()? == json).then_some(Node::Nested(nested))?
+        }
         _ => return None,
     };
     Some(Entry { path, node })
@@ -239,6 +243,15 @@ pub(crate) mod tests {
             serde_json::to_string(&serde_json::from_str::<Nested>(json).unwrap()).unwrap(),
             json
         );
+    }
+
+    #[test]
+    fn a_nested_source_has_one_encoding() {
+        for (more, is_canonical) in [("", true), (" ", false), (r#","unknown":"b""#, false)] {
+            let json = format!(r#"{{"getter":"git","url":"../a","parameters":[]{more}}}"#);
+            let bytes = Bytes::from([HEADER, b"a\0n", json.as_bytes(), b"\0"].concat());
+            assert_eq!(Tree::decode(Digest::of(&bytes), bytes).is_some(), is_canonical, "{json}");
+        }
     }
 
     #[test]
