@@ -30,7 +30,7 @@ fn so_it_is_in_every_spelling_of_git_and_for_registries() {
 fn a_fragment_after_a_revision_is_not_dropped_in_silence() {
     let world = world();
     for address in ["github.com/o/r?ref=main#v1", "tfr://example.com/a/b/c?version=1.0.0#v1"] {
-        world.get_with(address, "out", &["--offline"]).failure(2).stderr_has("#");
+        world.get_with(address, "out", &["--offline"]).failure(3).stderr_has("`#` is ignored");
     }
 }
 

@@ -23,8 +23,7 @@ impl Checkout {
         if history.placed.is_empty() && (target.is_clone || !changes.is_empty()) {
             refuse_occupied(target)?;
         }
-        let mut clones = changes.iter().filter_map(|change| change.clone.as_deref());
-        clones.find(|path| !path.is_empty() || !history.is_forced_clone).map_or(Ok(()), |path| {
+        changes.iter().find_map(|change| history.guards(change)).map_or(Ok(()), |path| {
             let clone = target.dest.join(show(path));
             Err(ErrorKind::Conflict
                 .error(format!("{} is a git clone, which this would change", clone.display()))

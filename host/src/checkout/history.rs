@@ -1,6 +1,6 @@
 //! What `cas` can show that it has put at a path: by its record, by a lock file, or by the files' dates.
 
-use super::survey::Kind;
+use super::survey::{Difference, Kind};
 use super::{Checkout, Target, marks};
 use crate::digest::Digest;
 use crate::error::Result;
@@ -19,6 +19,13 @@ pub(super) struct History {
     pub(super) is_recorded: bool,
     /// Whether the directory is a clone, and the user has had `cas` write to it all the same.
     pub(super) is_forced_clone: bool,
+}
+
+impl History {
+    /// The clone that a change lies in, unless the user has already had `cas` write to that one.
+    pub(super) fn guards<'a>(&self, change: &'a Difference) -> Option<&'a [u8]> {
+        change.clone.as_deref().filter(|path| !path.is_empty() || !self.is_forced_clone)
+    }
 }
 
 impl Checkout {

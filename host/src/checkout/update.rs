@@ -26,10 +26,15 @@ impl Checkout {
         history: &History,
     ) -> Result<(), Fault> {
         files::remove(&target.dest.join(STAGING))?;
-        let (foreign, changes): (Vec<_>, Vec<_>) = (self.survey(target, tree, &history.placed)?)
-            .into_iter()
-            .partition(|difference| matches!(difference.kind, Kind::Foreign { .. }));
+        let (mut foreign, mut changes): (Vec<_>, Vec<_>) =
+            (self.survey(target, tree, &history.placed)?)
+                .into_iter()
+                .partition(|difference| matches!(difference.kind, Kind::Foreign { .. }));
         self.refuse_harm(target, tree, history, &changes)?;
+        // Git may be tracking a file that `cas` placed before there was a clone around it.
+        let is_clones =
+            |it: &mut Difference| it.kind == Kind::Dropped && history.guards(it).is_some();
+        foreign.extend(changes.extract_if(.., is_clones));
 
         let is_forced_clone = target.is_clone && (self.options.force || history.is_forced_clone);
         let record = Record::new(target.dest, &target.root).forced_clone(is_forced_clone);

@@ -44,6 +44,8 @@ pub struct Source {
     login: Option<Login>,
     ssh_key: Option<SecretSlice<u8>>,
     has_second_key: bool,
+    /// A `#` after its revision was dropped, with all that followed.
+    has_lost_fragment: bool,
     /// The location letter for letter, with its login, as `git clone` would be given it.
     typed: Option<SecretString>,
     /// The directory that it is wanted in, which git's `includeIf` may ask about.

@@ -61,13 +61,13 @@ pub(super) fn address(text: &str, base: &Path) -> Result<Source> {
         source.trim_trailing_slash();
     }
     take_query(&mut source, query)?;
-    refuse_fragment(&source, rest, query)?;
+    refuse_fragment(&mut source, rest, query)?;
     Ok(source)
 }
 
 /// npm and Docker put a revision after `#`. Dropping it, as a URL's fragment is dropped, would fetch
 /// the default revision in silence.
-fn refuse_fragment(source: &Source, before_query: &str, query: &str) -> Result<()> {
+fn refuse_fragment(source: &mut Source, before_query: &str, query: &str) -> Result<()> {
     let parameter = match source.getter().unwrap_or(source.url.scheme()) {
         GIT => "ref",
         "oci" => "tag",
@@ -82,6 +82,7 @@ fn refuse_fragment(source: &Source, before_query: &str, query: &str) -> Result<(
             "use `?{parameter}=`, as in `?{parameter}=v1.0.0`; write a `#` in a name as `%23`"
         )));
     }
+    source.has_lost_fragment = query.contains('#');
     Ok(())
 }
 
@@ -154,6 +155,7 @@ fn from_url(mut url: Url, form: Form) -> Result<Source, &'static str> {
         login,
         ssh_key: None,
         has_second_key: false,
+        has_lost_fragment: false,
         typed: None,
         target: None,
         lineage: Lineage::default(),

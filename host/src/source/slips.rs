@@ -93,6 +93,10 @@ impl Source {
         let mut warnings: Vec<_> = repeated
             .map(|name| format!("{self}: `{name}` is given two values; the first is used"))
             .collect();
+        if self.has_lost_fragment {
+            warnings
+                .push(format!("{self}: what follows `#` is ignored; in a name, write it `%23`"));
+        }
         if self.looks_like_repository() {
             warnings.push(format!(
                 "{self} is fetched as a file, though it looks like a git repository; \

@@ -13,13 +13,8 @@ pub(super) const FRESH: Duration = Duration::from_secs(300);
 /// An answer, and when it was given.
 type Cell<V> = Arc<tokio::sync::Mutex<Option<(V, Instant)>>>;
 
+#[derive(smart_default::SmartDefault)]
 pub(super) struct Memo<K, V>(Mutex<HashMap<K, Cell<V>>>);
-
-impl<K, V> Default for Memo<K, V> {
-    fn default() -> Self {
-        Self(Mutex::default())
-    }
-}
 
 impl<K: Eq + Hash, V: Clone> Memo<K, V> {
     /// The answer, waiting for it if someone is getting it.

@@ -144,7 +144,7 @@ impl Shared {
             .http2_initial_connection_window_size(STREAM_WINDOW * 128);
         let builder = match &channel.proxy {
             Some(proxy) => Proxy::all(proxy.clone()).map(|proxy| builder.proxy(proxy)),
-            None => Ok(builder.no_proxy().dns_resolver(Resolver(self.policy.clone()))),
+            None => Ok(builder.no_proxy().dns_resolver(Dns(self.policy.clone()))),
         };
         let client = builder.and_then(|builder| builder.build());
         client.map_err(|cause| {
@@ -154,9 +154,9 @@ impl Shared {
 }
 
 /// Judges the very addresses that are connected to, so a name cannot change its answer after a check.
-struct Resolver(Policy);
+struct Dns(Policy);
 
-impl Resolve for Resolver {
+impl Resolve for Dns {
     fn resolve(&self, name: Name) -> Resolving {
         let policy = self.0.clone();
         Box::pin(async move {
