@@ -40,13 +40,13 @@ fn a_refused_pack_is_given_back_and_earlier_ones_stay() {
     let (world, server) = (world(), GitServer::http());
     let repo = server.repo("r");
     let old = fetch_history(&world, &server, &repo);
-    let before = world.snapshot(bare(&world));
     // The first is refused while it arrives, and the second only as it is unpacked.
     for content in [noise(1, 2 << 20), vec![0; 2 << 20]] {
+        let before = world.snapshot(bare(&world));
         repo.write("large", content).commit("large");
         get_within(&world, "bytes = '1MiB'", &source(&server, "main"), &[]).failure(4);
-        assert_history_is_kept(&world, &old);
         world.snapshot(bare(&world)).assert_eq(&before);
+        assert_history_is_kept(&world, &old);
     }
     assert_eq!(world.get(&source(&server, "main"), "head").json()["files"], 3);
 }
@@ -69,6 +69,6 @@ fn a_time_out_costs_none_of_the_history() {
     let large = source(&server, &repo.write("large", noise(1, 200_000)).commit("large"));
     stalls.store(true, SeqCst);
     get_within(&world, "time = '1s'", &large, &[]).failure(4);
-    assert_history_is_kept(&world, &old);
     world.snapshot(bare(&world)).assert_eq(&before);
+    assert_history_is_kept(&world, &old);
 }
