@@ -20,7 +20,7 @@ usage: cargo xtask plugins [NAME...]    rebuild the committed getters from sourc
        cargo xtask plugins --check      fail if one is older than its sources
        cargo xtask plugins --compare    also fail if a rebuild gives other bytes; it changes no file
        cargo xtask bench [CASE...]      race cas against its peers; `--binary FILE` first skips the build
-       cargo xtask faults [--kills N]   run the fault test at length; `--seed N` varies it
+       cargo xtask faults [OPTION N...] run the fault test to 10,000 --faults with 200 --power-cuts; --seed varies it
        cargo xtask fuzz [TARGET...]     fuzz each parser for ten minutes; `--minutes N` last varies it
        cargo xtask interop [OPTION...]  install real servers and peers, and test against them
        cargo xtask semver               fail if the library breaks a program written for the release";

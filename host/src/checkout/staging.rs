@@ -36,7 +36,9 @@ impl Staging {
     /// The empty, locked directory beside `dest` that will become it. `None` if another run had it
     /// first, and may have made `dest` meanwhile.
     pub(super) fn beside(checkout: &Checkout, dest: &Path) -> Result<Option<Self>> {
-        let name = Digest::of(dest.file_name().unwrap_or_default().as_encoded_bytes());
+        // Names that a filesystem may take for one take turns, so the second finds the first's target.
+        let name = dest.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        let name = Digest::of(name.as_bytes());
         let path = dest.with_file_name(format!("{STAGING}-{}", &name.hex()[..16]));
         let creating = || format!("create {}", dest.display());
         std::fs::create_dir_all(&path).doing(creating)?;

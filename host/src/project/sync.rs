@@ -12,7 +12,7 @@ use crate::digest::Digest;
 use crate::error::Result;
 use crate::event::Events;
 use crate::install::{Installer, Placed, Request};
-use crate::os::{Access, Lock, Wait};
+use crate::os::{self, Access, FileId, Lock, Wait};
 use crate::resolve::{Pin, Scope};
 use crate::{task, text};
 
@@ -26,6 +26,8 @@ pub(crate) struct ProjectSync<'a> {
     /// A target in the lock file for each source there.
     by_source: HashMap<String, TargetName>,
     dropped: Vec<TargetName>,
+    /// The same by their directories, which a new target may reach by another spelling.
+    by_directory: HashMap<FileId, TargetName>,
     records: &'a Records,
     events: &'a Events,
     _turn: Option<Lock>,
@@ -59,7 +61,21 @@ impl<'a> ProjectSync<'a> {
         let by_source = locked
             .filter_map(|name| Some((before.targets.get(name)?.source.clone(), name.clone())));
         let by_source = by_source.collect();
-        Ok(Self { project, renewed, options, before, by_source, dropped, records, events, _turn })
+        let directory = |name| Some(os::stat(&project.root.join(name)).ok()?.id);
+        let by_directory =
+            dropped.iter().filter_map(|it| Some((directory(it)?, it.clone()))).collect();
+        Ok(Self {
+            project,
+            renewed,
+            options,
+            before,
+            by_source,
+            dropped,
+            by_directory,
+            records,
+            events,
+            _turn,
+        })
     }
 
     pub(crate) fn scope(&self) -> Scope {
@@ -227,7 +243,9 @@ impl<'a> ProjectSync<'a> {
         name: &TargetName,
         dest: &Path,
     ) -> Option<Digest> {
-        let entry = self.before.targets.get(name).filter(|_| dest.is_dir())?;
+        let respelled = || self.by_directory.get(&os::stat(dest).ok()?.id);
+        let entry = self.before.targets.get(name).or_else(|| self.before.targets.get(respelled()?));
+        let entry = entry.filter(|_| dest.is_dir())?;
         let Some(source) = entry.source(&self.project.root) else { return Some(entry.tree) };
         let (pin, options) =
             (entry.pin_for(&source), self.options.checkout.allow_escaping_links(true));
