@@ -339,3 +339,40 @@ fn a_setting_that_is_not_honoured_is_named_in_the_error() {
     let outcome = world.trusting(&ca).get(&source, "out");
     outcome.failure(1).stderr_has("HTTP 403").stderr_has("`HttpHeaders`").never_says(SECRET);
 }
+
+#[test]
+fn a_netrc_default_does_not_come_before_dockers_login() {
+    let registry = Registry::new();
+    let auths = json!({ registry.server.authority(): { "auth": auth() }, "other.test": null });
+    let world = registry.world(json!({ "auths": auths }));
+    world.write("home/.netrc", "default login anonymous password guest");
+    registry.get(&world).failure(1).never_says("warning");
+    assert_eq!(sent(&registry.realm, "authorization"), [basic_auth("me", SECRET)]);
+    assert!(!sent(&registry.server, "authorization").iter().any(|it| it.starts_with("Basic")));
+}
+
+#[test]
+fn the_token_follows_a_redirect_within_the_registry() {
+    let Registry { ca, realm, .. } = Registry::new();
+    let challenge = format!("Bearer realm=\"{}\"", realm.url("/token"));
+    let server = Server::https(&ca, move |request| {
+        match (request.path() == "/store", request.header("authorization")) {
+            (false, Some(_)) => Reply::status(307).header("Location", "/store"),
+            (true, Some("Bearer token-0")) => Reply::not_found(),
+            (true, _) => Reply::status(403),
+            (false, None) => Reply::status(401).header("WWW-Authenticate", &challenge),
+        }
+    });
+    let registry = Registry { ca, realm, server };
+    registry.assert_admits(&registry.world(json!({})));
+}
+
+#[test]
+fn the_token_service_gets_the_headers_that_are_set_for_its_origin() {
+    let registry = Registry::new();
+    let world = registry.world(json!({}));
+    let config = format!("[origins.'{}']\nheaders.X-Gate = 'open'", registry.realm.url(""));
+    world.write("home/.config/cas/config.toml", config);
+    registry.assert_admits(&world);
+    assert_eq!(sent(&registry.realm, "x-gate"), ["open"]);
+}

@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::getters::Catalog;
 use crate::source::Source;
 use crate::store::Hop;
+use crate::text;
 
 pub(super) struct Gate {
     pub(super) catalog: Catalog,
@@ -50,10 +51,17 @@ impl Gate {
     }
 
     /// Policy for the sources behind a tree that is taken by its digest, without asking a getter.
-    pub(super) fn admit_trail(&self, trail: &[Hop]) -> Result<()> {
-        trail.iter().try_for_each(|hop| {
-            let admit = || self.admit(&Source::parse_in(&hop.source, &self.base)?).map(drop);
-            admit().map_err(|error| error.context(&hop.source))
-        })
+    /// `false` if a rule may turn on a hidden part of an address, which only a fetch can bring back.
+    pub(super) fn admit_trail(&self, trail: &[Hop]) -> Result<bool> {
+        for hop in trail {
+            let source = Source::parse_in(&hop.source, &self.base);
+            let is_hidden = source.as_ref().is_ok_and(|it| it.url().path().contains(text::HIDDEN));
+            match source.and_then(|source| self.admit(&source)) {
+                Ok(_) => {}
+                Err(_) if is_hidden => return Ok(false),
+                Err(error) => return Err(error.context(&hop.source)),
+            }
+        }
+        Ok(true)
     }
 }

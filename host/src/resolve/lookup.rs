@@ -109,7 +109,9 @@ impl Wanted {
                 Ok(Some(Found::Redirect { redirect, is_current: false }))
             }
             Some(RecordedRedirect::Outcome { tree, subdirs, trail }) => {
-                gate.admit_trail(&trail)?;
+                if !gate.admit_trail(&trail)? {
+                    return Ok(None);
+                }
                 let tree = self.source.setup.store.load(tree, self.verify).await;
                 Ok(tree.map(|tree| Found::Outcome {
                     revision: record.revision.clone(),

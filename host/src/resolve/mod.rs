@@ -139,7 +139,9 @@ impl Resolver {
         verify: bool,
     ) -> Result<Option<Resolved>> {
         self.gate.admit(source)?;
-        self.gate.admit_trail(&pin.trail[1..])?;
+        if !self.gate.admit_trail(&pin.trail[1..])? {
+            return Ok(None);
+        }
         let _job = self.jobs.acquire().await;
         let tree = match (self.store().load(pin.tree, verify).await, &self.setup.remote_cache) {
             (None, Some(cache)) => cache.download(pin.tree, verify).await,

@@ -66,10 +66,13 @@ impl Step {
     }
 
     pub(super) fn hop(&self, getter: &str, revision: Option<String>) -> Hop {
+        // After a final slash the parameter is implied, and lock files have always gone without it.
+        let written = self.source.without_subdir().to_string();
+        let implied = written.strip_suffix("/?terraform-get=1").map(|page| format!("{page}/"));
         Hop {
             at: self.at.clone(),
-            source: self.source.without_subdir().to_string(),
-            getter: getter.to_owned(),
+            source: implied.unwrap_or(written),
+            getter: getter.into(),
             revision,
         }
     }

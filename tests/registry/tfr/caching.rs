@@ -180,3 +180,17 @@ fn a_recorded_link_that_has_expired_is_asked_for_again() {
     issued.fetch_add(1, Ordering::SeqCst);
     assert_eq!(registry.get("?version=1.0.0", &[]), "signed");
 }
+
+#[test]
+fn a_rule_that_names_a_hidden_part_of_a_link_allows_it_on_every_run() {
+    let (registry, _) = signing_in_paths(TOKEN);
+    let (world, source) = (&registry.world, registry.source("?version=1.0.0"));
+    let allowed = registry.site.url(&format!("/v1/object/{TOKEN}*"));
+    world.write("policy.toml", format!("sources.allow = ['tfr://*:*', '{allowed}']"));
+    world.write("cas.toml", format!("[sources]\nvpc = '{source}'"));
+    for command in [&["sync"][..], &["sync", "--locked"], &["get", &source, "out"]] {
+        world.run(command.iter().chain(&["--policy", "policy.toml"])).success();
+    }
+    world.write("policy.toml", "sources.allow = ['tfr://*:*']");
+    world.run(["sync", "--locked", "--policy", "policy.toml"]).failure(4).never_says(TOKEN);
+}

@@ -15,7 +15,7 @@ use super::challenge::Challenge;
 use super::docker_login::{DockerLogin, Logins, Wanted};
 use super::memo::Memo;
 use super::netrc::{Match, NetrcFile};
-use super::{Offer, Outgoing, Provider, Refusal, RegistryToken, address, bearer};
+use super::{Offer, Outgoing, Provider, Refusal, RegistryToken, address, bearer, configured};
 use crate::error::{Error, ErrorKind, Result};
 use crate::net::http::{MAX_REDIRECTS, Tries, redirect_target, web_url};
 use crate::net::session::Reach;
@@ -67,7 +67,7 @@ impl Provider for Registries {
         let Some(repository) = repository(request) else { return Ok(None) };
         let wanted = Wanted {
             registry: request.url.authority(),
-            repository: repository_name(&request.url).unwrap_or_default(),
+            repository: repository_name(request).unwrap_or_default(),
         };
         let ask = async {
             let login = match address::login(request) {
@@ -98,7 +98,7 @@ fn repository(request: &Outgoing) -> Option<Repository> {
     let is_safe = request.reach == Reach::Own || request.origin.scheme == "https";
     (request.may_spend(CredentialKind::Docker) && is_safe).then(|| Repository {
         registry: request.origin.clone(),
-        name: repository_name(&request.url).map(str::to_owned),
+        name: repository_name(request).map(str::to_owned),
         login: request.session.source.secrets_hash(),
     })
 }
@@ -142,7 +142,11 @@ async fn request_token(
 /// Follows the token service's redirects. The login is for its origin alone, and stays there.
 async fn reach_service(mut asking: Outgoing) -> Result<(Outgoing, reqwest::Response)> {
     for _ in 0..=MAX_REDIRECTS {
-        let response = asking.transmit(&HeaderMap::new(), &mut Tries::Several).await?;
+        // A gateway in front of it may want the headers that the user set for its origin.
+        let listed = Outgoing { reach: Reach::Listed, ..asking.clone() };
+        let mut headers = configured::Origins.headers(&listed).await?;
+        headers.remove(AUTHORIZATION);
+        let response = asking.transmit(&headers, &mut Tries::Several).await?;
         let Some(next) = redirect_target(&asking.url, &response)? else {
             return Ok((asking, response));
         };
@@ -181,7 +185,7 @@ fn token_request(
         .get("scope")
         .and_then(|scope| scope.strip_prefix("repository:")?.split([':', ' ']).next());
     let scope =
-        suggested.or(repository_name(&request.url)).map(|name| format!("repository:{name}:pull"));
+        suggested.or(repository_name(request)).map(|name| format!("repository:{name}:pull"));
     let parameters = [("service", challenge.get("service")), ("scope", scope.as_deref())];
     let parameters = parameters.into_iter().filter_map(|(name, value)| Some((name, value?)));
 
@@ -219,7 +223,10 @@ fn insecure(request: &Outgoing, realm: &str) -> Error {
         .with_help("logins and tokens travel over HTTPS only; tell whoever runs the registry")
 }
 
-/// The `<name>` in `/v2/<name>/manifests/<reference>`, and in the paths of blobs and tags.
-fn repository_name(url: &Url) -> Option<&str> {
-    url.path().strip_prefix("/v2/")?.rsplitn(3, '/').nth(2)
+/// The `<name>` in `/v2/<name>/manifests/<reference>`, and in the paths of blobs and tags. Where the
+/// registry has redirected to another path of its own, it is the source's.
+fn repository_name(request: &Outgoing) -> Option<&str> {
+    let in_path = request.url.path().strip_prefix("/v2/").and_then(|it| it.rsplitn(3, '/').nth(2));
+    let own = request.session.source.url().path().trim_matches('/');
+    in_path.or((request.reach == Reach::Own).then_some(own))
 }

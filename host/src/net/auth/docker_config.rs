@@ -9,14 +9,14 @@ use http::{Method, Response};
 use serde::Deserialize;
 
 use crate::config::is_absent;
-use crate::dirs;
 use crate::error::{Error, ErrorKind, Result};
 use crate::net::{CredentialKind, Session, Shared};
+use crate::{dirs, os};
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct DockerConfig {
-    pub(super) auths: Option<BTreeMap<String, Stored>>,
+    pub(super) auths: Option<BTreeMap<String, Option<Stored>>>,
     pub(super) cred_helpers: Option<BTreeMap<String, String>>,
     pub(super) creds_store: Option<String>,
     #[serde(rename = "HttpHeaders")]
@@ -45,14 +45,11 @@ impl DockerConfig {
             return files.iter().map(|path| Self::read(path)).collect();
         }
         let inline = env::var("DOCKER_AUTH_CONFIG").unwrap_or_default();
-        let others = other_files().into_iter().flatten().map(|path| Self::read(&path));
-        // Only a fault in Docker's own file is an error: the others may be long forgotten.
-        let lenient =
-            |config: Result<Self>| config.map_err(|error| network.events.warn(error)).ok();
-        let mut all = Vec::from_iter(lenient(Self::parse(&inline, "DOCKER_AUTH_CONFIG")));
-        all.extend(docker_file().map(|path| Self::read(&path)).transpose()?);
-        all.extend(others.filter_map(lenient));
-        Ok(all)
+        let files = [docker_file()].into_iter().chain(other_files()).flatten();
+        let inline = [Self::parse(&inline, "DOCKER_AUTH_CONFIG")].into_iter();
+        // As in Docker, one that cannot be read does not stand in the way of a public repository.
+        let lenient = |read: Result<Self>| read.map_err(|error| network.events.warn(error)).ok();
+        Ok(inline.chain(files.map(|path| Self::read(&path))).filter_map(lenient).collect())
     }
 
     fn read(path: &Path) -> Result<Self> {
@@ -125,11 +122,13 @@ fn docker_file() -> Option<PathBuf> {
 fn other_files() -> [Option<PathBuf>; 4] {
     let config = variable("XDG_CONFIG_HOME").or_else(|| in_home(".config"));
     let beneath = |base: Option<PathBuf>, file| Some(base?.join(file));
+    let helm = variable("HELM_CONFIG_HOME").or_else(|| beneath(config.clone(), "helm"));
     [
         variable("REGISTRY_AUTH_FILE"),
-        beneath(variable("XDG_RUNTIME_DIR"), "containers/auth.json"),
-        beneath(config.clone(), "containers/auth.json"),
-        variable("HELM_REGISTRY_CONFIG").or_else(|| beneath(config, "helm/registry/config.json")),
+        beneath(variable("XDG_RUNTIME_DIR"), "containers/auth.json")
+            .or_else(|| Some(format!("/run/containers/{}/auth.json", os::user()).into())),
+        beneath(config, "containers/auth.json"),
+        variable("HELM_REGISTRY_CONFIG").or_else(|| beneath(helm, "registry/config.json")),
     ]
 }
 

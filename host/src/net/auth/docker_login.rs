@@ -56,7 +56,9 @@ enum Candidate {
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct HelperReply {
+    #[serde(alias = "username")]
     username: String,
+    #[serde(alias = "secret")]
     secret: String,
 }
 
@@ -107,7 +109,7 @@ impl Wanted<'_> {
         entries.sort_by_key(|(key, _)| key.contains("://"));
         let entries = entries.into_iter();
         helper.into_iter().chain(
-            entries.filter_map(move |(key, it)| Some((self.depth(&key)?, Candidate::Stored(it)))),
+            entries.filter_map(move |(key, it)| Some((self.depth(&key)?, Candidate::Stored(it?)))),
         )
     }
 

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use secrecy::ExposeSecret;
 use url::Url;
 
-use super::{Login, Offer, Outgoing, Provider, address};
+use super::{Login, Offer, Outgoing, Provider, Refusal, address};
 use crate::config::is_absent;
 use crate::dirs;
 use crate::event::Events;
@@ -39,9 +39,20 @@ pub(super) enum Match {
 
 #[async_trait]
 impl Provider for NetrcFile {
+    /// A container registry gets it only if it asks, and if nothing of Docker's fits.
     async fn offer(&self, request: &Outgoing) -> Offer {
-        Ok(self.login(request, Match::Default).map(|login| login.basic()))
+        let login = self.login(request, Match::Default).filter(|_| !is_for_registry(request));
+        Ok(login.map(|login| login.basic()))
     }
+
+    async fn answer(&self, request: &Outgoing, _: Refusal<'_>) -> Offer {
+        let login = self.login(request, Match::Default).filter(|_| is_for_registry(request));
+        Ok(login.map(|login| login.basic()))
+    }
+}
+
+fn is_for_registry(request: &Outgoing) -> bool {
+    request.session.grant.spends(CredentialKind::Docker)
 }
 
 impl NetrcFile {
