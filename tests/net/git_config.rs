@@ -116,3 +116,55 @@ fn a_circle_of_includes_is_an_error() {
     world.write("home/.gitconfig", "[include]\npath = .gitconfig\n");
     world.get(&server.url("/r.git"), "out").failure(2).stderr_has(".gitconfig is not valid");
 }
+
+#[test]
+fn the_global_file_is_read_once_and_may_name_a_proxy_for_the_remote() {
+    let server = GitServer::http();
+    publish(&server, "r.git");
+    let mut world = world();
+    let file = world.write("global", "[http]\nextraHeader = X-Team: a\n");
+    world.set_env("GIT_CONFIG_GLOBAL", file);
+    assert_fetches(&world, &server.url("/r.git"));
+    let sent = server.take_requests().remove(0).headers.clone();
+    assert_eq!(sent.iter().filter(|(name, _)| name.eq_ignore_ascii_case("x-team")).count(), 1);
+
+    let proxy = Server::http(|_| Reply::not_found());
+    world.write("global", format!("[remote \"origin\"]\nproxy = {}\n", proxy.url("")));
+    assert_ne!(Outcome::of(world.command("git").args(["clone", &server.url("/r.git")])).code, 0);
+    let by_git = proxy.take_lines();
+    world.get_with(&server.url("/r.git"), "out", &["--refresh"]).failure(1);
+    assert_eq!(proxy.take_lines()[0], by_git[0]);
+}
+
+#[test]
+fn a_missing_authority_that_git_would_not_open_is_no_error() {
+    let ca = cas_testkit::Ca::new();
+    let server = GitServer::https(&ca);
+    publish(&server, "r.git");
+    let world = world().trusting(&ca);
+    world.write("home/.gitconfig", "[http]\nsslCAInfo = /missing.pem\nsslCAPath = /missing\n");
+    assert_git_clones(&world, &server.url("/r.git"), "oracle");
+    assert_fetches(&world, &server.url("/r.git"));
+}
+
+#[test]
+fn each_repository_has_its_own_login_however_git_is_told_to_use_the_path() {
+    let server = GitServer::wrapped(None, |git, request| {
+        let name = request.path().split(['/', '.']).nth(1).unwrap();
+        match request.header("authorization") {
+            Some(sent) if sent == basic_auth("me", &format!("{name}.git")) => git.handle(request),
+            _ => unauthorized(),
+        }
+    });
+    let mut world = world();
+    install(&mut world, "git-credential-path", "echo username=me; sed -n 's/^path=/password=/p'");
+    let section = format!("[credential \"{}\"]\nuseHttpPath = true\n", server.authority());
+    world.write("home/.gitconfig", format!("[credential]\nhelper = path\n{section}"));
+    let sources = ["a.git", "b.git"].map(|name| {
+        publish(&server, name);
+        server.url(&format!("/{name}"))
+    });
+    assert_git_clones(&world, &sources[0], "oracle");
+    project(&world, sources);
+    world.run(["sync"]).success();
+}

@@ -26,7 +26,10 @@ pub(super) struct ExtraHeaders;
 
 /// What git said to each question.
 #[derive(Default)]
-pub(super) struct Helpers(Memo<Question, (Prompt, Result<Option<Arc<Filled>>>)>);
+pub(super) struct Helpers(Memo<Question, (Prompt, Said)>);
+
+/// `None` where git has no login to give.
+type Said = Result<Option<Arc<Filled>>>;
 
 /// All that can change git's answer.
 #[derive(PartialEq, Eq, Hash)]
@@ -131,7 +134,7 @@ impl Provider for Helpers {
 impl Helpers {
     async fn ask(&self, request: &Outgoing, challenge: &HeaderMap, prompt: Prompt) -> Offer {
         let Some(question) = question(request)? else { return Ok(None) };
-        let is_good = |(asked, filled): &(Prompt, Result<Option<Arc<Filled>>>), age| match filled {
+        let is_good = |(asked, filled): &(Prompt, Said), age| match filled {
             _ if age >= FRESH => false,
             Ok(Some(filled)) => !filled.has_expired(),
             _ => *asked == Prompt::Allowed || prompt == Prompt::Never,
@@ -180,13 +183,14 @@ fn question(request: &Outgoing) -> Result<Option<Question>> {
         return Ok(None);
     }
     let (config, url) = (request.session.git_config()?, repository(request));
-    let by_path = config.for_url("credential.usehttppath", &url).is_some_and(|it| it.is_true());
+    let settings = || config.credential_settings(&url);
+    let by_path = settings().any(|it| it.name == "credential.usehttppath" && it.is_true());
     Ok(Some(Question {
         origin: request.origin.clone(),
         user: address::typed(request)
             .map(|login| blake3::hash(login.user.expose_secret().as_bytes())),
         path: by_path.then(|| url.path().to_owned()),
-        sections: config.scopes("credential", &url),
+        sections: settings().filter_map(|it| it.scope.clone()).collect(),
         variant: config.variant(),
     }))
 }
@@ -225,7 +229,10 @@ async fn fill(
         }
         Ok(Answer { stderr, .. }) => {
             // That git could not prompt is no news. What a helper said before that is.
-            let complaint = stderr.split("fatal: could not read").next().unwrap_or_default().trim();
+            let complaint = stderr.split_once("could not read ").map_or(&*stderr, |(before, _)| {
+                // The word before it is "fatal:", in the user's language.
+                before.trim_end().rsplit_once(' ').unwrap_or_default().0
+            });
             if !complaint.is_empty() {
                 network.events.warn(format!("git gave no login for {origin}: {complaint}"));
             }

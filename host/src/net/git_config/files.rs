@@ -45,6 +45,8 @@ impl GitFiles {
         let [system, xdg, user] = [Level::System, Level::Git, Level::User]
             .map(|level| level.storage_location(&mut |name| env::var_os(name)));
         let installed = system.as_ref().and_then(|_| installation_file());
+        // `GIT_CONFIG_GLOBAL` stands for both of the user's files.
+        let xdg = xdg.filter(|xdg| Some(xdg) != user.as_ref());
         let paths = [installed, system, xdg, user].into_iter().flatten();
         let mut items: Vec<_> = paths.map(|path| Item::include(path, None)).collect();
         let variables = File::from_env(Default::default())

@@ -44,7 +44,8 @@ impl Session {
     /// Adds to a failed call's help the settings by which git might have fared better.
     pub(crate) fn name_ignored_settings(&self, error: Error) -> Error {
         use ErrorKind::{NotFound, Other, Unauthorized, Unavailable};
-        let is_remote = matches!(error.kind(), NotFound | Other | Unauthorized | Unavailable);
+        let is_remote = matches!(error.kind(), NotFound | Other | Unauthorized | Unavailable)
+            || error.to_string().contains(" for TLS: ");
         let config =
             (is_remote && self.grant.spends(CredentialKind::Git)).then(|| self.git_config());
         let Some(Ok(config)) = config else { return error };
@@ -60,7 +61,13 @@ impl Session {
             Some(_) => Some(variable),
             None => config.for_url(&name.to_ascii_lowercase(), url).map(|_| name),
         });
-        let names = set.collect::<Vec<_>>().join(", ");
+        let has_rewrites = config.all.iter().any(|it| it.name == "url.insteadof");
+        let for_lfs = [
+            config.for_origin("remote.lfsurl").map(|_| "remote.origin.lfsurl"),
+            has_rewrites.then_some("insteadOf rules for the LFS server"),
+        ];
+        let for_lfs = for_lfs.into_iter().flatten().filter(|_| is_lfs);
+        let names = set.chain(for_lfs).collect::<Vec<_>>().join(", ");
         if names.is_empty() {
             return error;
         }

@@ -28,7 +28,7 @@ pub(super) struct GitConfig {
 
 pub(super) struct Setting {
     /// `section.key`, in lower case.
-    name: String,
+    pub(super) name: String,
     /// The subsection: a URL, for the settings that matter here.
     pub(super) scope: Option<String>,
     pub(super) value: String,
@@ -113,12 +113,19 @@ impl GitConfig {
             .collect()
     }
 
-    /// The subsections of `section` that match `url`.
-    pub(super) fn scopes(&self, section: &str, url: &Url) -> Vec<String> {
-        let settings =
-            self.all.iter().filter(|setting| setting.name.split('.').next() == Some(section));
-        let scopes = settings.filter_map(|setting| setting.scope.clone());
-        scopes.filter(|scope| closeness(Some(scope), url).is_some()).collect()
+    /// The last value that is set for the remote which a clone would call `origin`.
+    pub(super) fn for_origin(&self, name: &str) -> Option<&Setting> {
+        let is_it = |it: &&Setting| it.name == name && it.scope.as_deref() == Some("origin");
+        self.all.iter().map(Arc::as_ref).rfind(is_it)
+    }
+
+    /// The `credential.*` settings that may hold for `url`. Git matches these by rules of their own,
+    /// and also takes a subsection with no scheme, so this errs on the side of too many.
+    pub(super) fn credential_settings(&self, url: &Url) -> impl Iterator<Item = &Setting> {
+        self.all.iter().map(Arc::as_ref).filter(|it| {
+            let scope = it.scope.as_deref().filter(|scope| scope.contains("://"));
+            it.name.starts_with("credential.") && closeness(scope, url).is_some()
+        })
     }
 
     /// Applies `url.<base>.insteadOf` to the first of the source's spellings that a rule matches. The

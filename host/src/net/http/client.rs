@@ -50,7 +50,9 @@ impl Outgoing {
         let (network, git_url) = (&session.network, self.git_url());
         let uses_git = session.grant.spends(CredentialKind::Git);
         let git = uses_git.then(|| session.git_config()).transpose()?;
-        let git_proxy = git.and_then(|git| git.for_url("http.proxy", &git_url));
+        let git_proxy = git.and_then(|git| {
+            git.for_origin("remote.proxy").or_else(|| git.for_url("http.proxy", &git_url))
+        });
         let proxy = proxy::choose(url, git_proxy.map(|it| &*it.value), network.settings())?;
         if !proxy.iter().chain([url]).any(|url| url.scheme() == "https") {
             return Ok(Channel { proxy, tls: None });
@@ -58,6 +60,7 @@ impl Outgoing {
         let mut tls = git.map(|git| git_tls(git, &git_url, self.reach)).unwrap_or_default();
         tls.authorities.extend(network.settings().ca_files.iter().cloned());
         if tls.unverified {
+            tls.authorities.clear();
             let risk = format!("anyone could be posing as {origin}");
             network.events.warn(format!("git's http.sslVerify is off, so {risk}"));
         }
@@ -73,11 +76,14 @@ fn git_tls(git: &GitConfig, url: &Url, reach: Reach) -> Tls {
     let setting = |name| git.for_url(name, url).filter(|setting| !setting.value.is_empty());
     let authorities = [
         variable("GIT_SSL_CAINFO"),
-        variable("GIT_SSL_CAPATH"),
-        setting("http.sslcainfo").map(|setting| setting.path()),
-        setting("http.sslcapath").map(|setting| setting.path()),
+        variable("GIT_SSL_CAPATH").filter(|path| path.exists()),
+        // Git would not open a file that a variable stands in for.
+        setting("http.sslcainfo")
+            .map(|it| it.path())
+            .filter(|path| variable("GIT_SSL_CAINFO").is_none() || path.exists()),
+        setting("http.sslcapath").map(|it| it.path()).filter(|path| path.exists()),
     ];
-    // A client certificate is a credential, so one that names no URL stays on the source's origin.
+    // A client certificate is a credential, so one that names no URL follows no redirect.
     let credential = |variable_name, name| match reach {
         Reach::Own => variable(variable_name).or_else(|| Some(setting(name)?.path())),
         Reach::Listed => setting(name).filter(|it| it.scope.is_some()).map(|it| it.path()),
