@@ -97,3 +97,40 @@ fn a_directory_that_only_holds_other_targets_is_not_one_itself() {
     world.get_with(source, "vendor", &["--force"]).success();
     setup.assert_holds("vendor/a", V1);
 }
+
+#[test]
+fn a_copy_that_kept_its_dates_is_the_users() {
+    let setup = Setup::fetched(V1);
+    let Setup { world, source, .. } = &setup;
+    world.write("other/a", "another source");
+    world.get("./other", "out/plugins/nested").success();
+    world.sh("cp -p out/main.tf out/main.orig && cp -a out saved && mv saved out/ && rm -r out/saved/[mp]*[gs]");
+    world.sh("mv out moved");
+    let before = world.snapshot("moved");
+    for flags in [&[][..], &["--force"]] {
+        world.sh("rm -rf home/.local");
+        let outcome = world.get_with(source, "moved", flags);
+        outcome.success().stderr_has("main.orig, plugins/, saved/");
+        world.snapshot("moved").assert_eq(&before);
+    }
+}
+
+#[test]
+fn what_is_removed_on_the_word_of_its_date_is_named() {
+    let setup = Setup::fetched(V1);
+    setup.world.sh(RESTORE);
+    let outcome = setup.world.get(&setup.release(V2), "out");
+    outcome.success().stderr_has("removed: dropped/deep/x.tf, old.tf");
+}
+
+#[test]
+fn an_edit_that_keeps_the_date_is_not_taken_for_the_work_of_a_power_cut() {
+    let padded = format!("start{}end", "\0".repeat(2000));
+    for edit in ["echo mine >>out/a", "printf S | dd of=out/a conv=notrunc", "chmod +x out/a"] {
+        let setup = Setup::new(&[("a", &padded)]);
+        setup.world.get_with(&setup.source, "out", &["--mutable"]).success();
+        setup.world.sh(&format!("cp -p out/a tmp/was && {edit} && touch -r tmp/was out/a"));
+        let outcome = setup.world.get_with(&setup.source, "out", &["--mutable"]);
+        outcome.failure(1).stderr_has("a (changed)");
+    }
+}

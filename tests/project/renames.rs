@@ -76,3 +76,38 @@ fn a_dropped_target_and_its_entry_stay_while_any_new_target_fails() {
         !setup.world.path("old").exists() && !setup.world.read("cas.lock").contains("targets.old")
     );
 }
+
+#[test]
+fn renamed_targets_of_one_source_each_keep_their_own_pin_or_say_that_they_cannot() {
+    let setup = behind("v/prod");
+    let name = |prod, stage| setup.manifest(&[(prod, "$?ref=main"), (stage, "$?ref=main")]);
+    name("v/prod", "v/stage");
+    setup.world.run(["update", "v/stage"]).success();
+    name("w/prod", "w/stage");
+    setup.sync(&[]).success();
+    assert_eq!([setup.version("w/prod"), setup.version("w/stage")], ["1", "2"]);
+
+    name("a", "b");
+    setup.sync(&[]).failure(1).stderr_has("rename one target at a time");
+    assert_eq!([setup.version("w/prod"), setup.version("w/stage")], ["1", "2"]);
+}
+
+#[test]
+fn a_target_that_made_way_for_one_that_is_refused_comes_back() {
+    let setup = behind("vendor/m");
+    let lock = setup.world.read("cas.lock");
+    setup.world.write("vendor/README", "mine");
+    setup.manifest(&[("vendor", "$?ref=main")]);
+    setup.sync(&[]).failure(1).stderr_has("cas did not fill it").never_says("removed");
+    assert_eq!((setup.version("vendor/m"), setup.world.read("cas.lock")), ("1".into(), lock));
+}
+
+#[test]
+fn what_a_killed_run_left_beside_a_target_goes_when_that_is_dropped() {
+    let setup = behind("v/m");
+    let staging = format!("v/.cas-staging-{}", &blake3::hash(b"m").to_hex()[..16]);
+    setup.world.sh(&format!("mv v/m {staging} && rm cas.lock"));
+    setup.manifest(&[("w", "$?ref=main")]);
+    setup.sync(&[]).success();
+    assert!(!setup.world.path(staging).exists());
+}

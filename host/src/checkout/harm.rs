@@ -2,7 +2,7 @@
 
 use super::history::History;
 use super::survey::{Difference, Kind};
-use super::{Checkout, Target};
+use super::{Checkout, STAGING, Target};
 use crate::error::{Doing, ErrorKind, Result};
 use crate::store::{Tree, show};
 use crate::text;
@@ -66,7 +66,8 @@ impl Checkout {
 
 fn refuse_occupied(target: &Target<'_>) -> Result<()> {
     let dest = target.dest.display();
-    let names = target.root.list().doing(|| format!("read {dest}"))?;
+    let mut names = target.root.list().doing(|| format!("read {dest}"))?;
+    names.retain(|name| !name.starts_with(STAGING.as_bytes()));
     if names.is_empty() {
         return Ok(());
     }

@@ -1,10 +1,11 @@
 //! What `cas` can show that it has put at a path: by its record, by a lock file, or by the files' dates.
 
+use super::recognise::{self, Recogniser};
 use super::survey::{Difference, Kind};
-use super::{Checkout, Target, marks};
+use super::{Checkout, Target};
 use crate::digest::Digest;
 use crate::error::Result;
-use crate::store::Tree;
+use crate::store::{Entry, Tree, TreePath};
 use std::path::Path;
 
 #[derive(Default)]
@@ -15,6 +16,8 @@ pub(super) struct History {
     pub(super) dated: Option<u64>,
     /// The trees whose files `cas` may have put in this directory. Only those may be deleted.
     pub(super) placed: Vec<Tree>,
+    /// The paths among those that only their dates speak for.
+    pub(super) by_date: Vec<TreePath>,
     /// Whether the record is of this very directory.
     pub(super) is_recorded: bool,
     /// Whether the directory is a clone, and the user has had `cas` write to it all the same.
@@ -47,11 +50,14 @@ impl Checkout {
         locked: Option<Digest>,
     ) -> Result<History> {
         let mut history = History::default();
-        if let Some(record) = self.records.read(target.dest) {
+        let record = self.records.read(target.dest);
+        let mut has_torn_record = record.is_none() && self.records.exists(target.dest);
+        if let Some(record) = record {
             history.held = self.known_trees(&record.trees, tree);
             history.dated = record.dated;
             let is_same = record.is_of(&target.root);
             history.is_recorded = is_same && history.held.len() == record.trees.len();
+            has_torn_record = is_same && !history.is_recorded;
             history.is_forced_clone = is_same && record.is_clone;
             if is_same || self.is_copy(target, history.held.last())? {
                 history.placed = history.held.clone();
@@ -62,10 +68,19 @@ impl Checkout {
         history.held.extend(listed.iter().cloned());
         history.placed.extend(listed);
 
-        let is_ours = || !history.placed.is_empty() || marks::has_any_of(&target.root, tree);
-        if !history.is_recorded && !target.is_clone && (locked.is_some() || is_ours()) {
-            let recognised = self.recognise_all(target)?;
-            history.placed.extend(Some(recognised).filter(|tree| !tree.entries().is_empty()));
+        let is_ours = || !history.placed.is_empty() || recognise::has_any_of(&target.root, tree);
+        if !history.is_recorded
+            && !target.is_clone
+            && (locked.is_some() || has_torn_record || is_ours())
+        {
+            let known = history.placed.iter().chain([tree]).collect();
+            let found = Recogniser { checkout: self, target, known, has_torn_record }.run()?;
+            let is_unlisted = |it: &&Entry| {
+                history.placed.iter().all(|tree| tree.get(it.path.as_bytes()).is_none())
+            };
+            history.by_date =
+                found.entries().iter().filter(is_unlisted).map(|it| it.path.clone()).collect();
+            history.placed.extend(Some(found).filter(|tree| !tree.entries().is_empty()));
         }
         Ok(history)
     }

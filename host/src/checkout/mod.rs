@@ -9,6 +9,7 @@ mod history;
 mod links;
 mod marks;
 mod options;
+mod recognise;
 mod records;
 mod select;
 mod spelling;
@@ -31,8 +32,8 @@ pub use self::options::{CheckoutOptions, LinkMode};
 use self::records::Record;
 pub(crate) use self::records::Records;
 pub(crate) use self::select::select;
-pub(crate) use self::staging::STAGING;
 use self::staging::Staging;
+pub(crate) use self::staging::{STAGING, path_beside};
 use self::survey::Kind;
 use self::walk::Child;
 use crate::digest::Digest;
@@ -129,8 +130,11 @@ impl Checkout {
     }
 
     /// Removes what `cas` placed in `dest`, and `dest` too if that empties it. Says whether it
-    /// found a target there.
+    /// found a target there. What a killed run left beside it goes too.
     pub(crate) fn remove(&self, dest: &Path, locked: Option<Digest>) -> Result<bool> {
+        if path_beside(dest).exists() {
+            Staging::beside(self, dest)?;
+        }
         let target = dest.is_dir().then(|| self.open(dest)).transpose()?.flatten();
         // A directory that another target now reaches by another name is that target's.
         let Some(target) = target.filter(|target| self.batch.filled_as(target.id).is_none()) else {
@@ -146,14 +150,11 @@ impl Checkout {
             self.events.warn(format_args!("{} is left as it is, since {why}", dest.display()));
             return Ok(false);
         }
-        if let Err(Fault::Failed(error)) = self.update(&target, &nothing, &history) {
-            return Err(error);
-        }
-        self.records.write(
-            Record::removed(dest).dated(None, &history),
-            &history.held,
-            Flush::Later,
-        )?;
+        self.clear(&target, &nothing, &history)?;
+        // A power cut may not leave files in a directory that is on record as removed.
+        target.root.sync();
+        let record = Record::removed(dest).dated(None, &history);
+        self.records.write(record, &history.held, Flush::Later)?;
         // It stays if the user has files in it.
         let _ = std::fs::remove_dir(dest);
         Ok(true)

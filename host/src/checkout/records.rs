@@ -94,12 +94,17 @@ impl Records {
         files::read_json(&self.path("targets", name_of(&files::canonical(dest)))?)
     }
 
+    /// Whether there is a record for `dest`, even one that cannot be read.
+    pub(super) fn exists(&self, dest: &Path) -> bool {
+        self.path("targets", name_of(&files::canonical(dest))).is_some_and(|path| path.exists())
+    }
+
     /// A tree that some target holds or held.
     pub(crate) fn tree(&self, digest: Digest) -> Option<Tree> {
         read_tree(&self.path("trees", digest)?, digest)
     }
 
-    /// Failing costs only a warning, unless a record that matters meets a full disk. That passes, and
+    /// Failing costs only a warning, unless the disk is full. That passes, and
     /// files that were placed meanwhile would then be taken for the user's.
     pub(super) fn write<'a>(
         &self,
@@ -109,7 +114,7 @@ impl Records {
     ) -> Result<()> {
         let Err(error) = self.try_write(record, trees.into_iter(), flush) else { return Ok(()) };
         tracing::debug!(%error);
-        self.root().filter(|_| flush == Flush::Now).map_or(Ok(()), files::check_space)?;
+        self.root().map_or(Ok(()), files::check_space)?;
         let why = match self.root {
             Some(_) => "the state directory cannot be written",
             None => "HOME is not set",

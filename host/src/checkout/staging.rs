@@ -12,6 +12,13 @@ use crate::os::{self, Access, Dir, FileKind, Lock, Stat, Wait};
 /// The name is fixed, so that the next run finds and clears what a killed one left.
 pub(crate) const STAGING: &str = ".cas-staging";
 
+/// Where a new target is prepared. Names that a filesystem may take for one share the place and so
+/// take turns, and the second finds the first's target.
+pub(crate) fn path_beside(dest: &Path) -> PathBuf {
+    let name = dest.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    dest.with_file_name(format!("{STAGING}-{}", &Digest::of(name.as_bytes()).hex()[..16]))
+}
+
 /// Removed, with all that is still in it, when it is dropped.
 pub(super) struct Staging {
     pub(super) directory: Dir,
@@ -36,10 +43,7 @@ impl Staging {
     /// The empty, locked directory beside `dest` that will become it. `None` if another run had it
     /// first, and may have made `dest` meanwhile.
     pub(super) fn beside(checkout: &Checkout, dest: &Path) -> Result<Option<Self>> {
-        // Names that a filesystem may take for one take turns, so the second finds the first's target.
-        let name = dest.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        let name = Digest::of(name.as_bytes());
-        let path = dest.with_file_name(format!("{STAGING}-{}", &name.hex()[..16]));
+        let path = path_beside(dest);
         let creating = || format!("create {}", dest.display());
         std::fs::create_dir_all(&path).doing(creating)?;
         let directory = match Dir::open(&path) {

@@ -181,9 +181,13 @@ impl Survey<'_> {
             return Ok(must_be_copied.then_some(Kind::Outdated));
         }
         // A clone's own files may well equal a tree's, so there a file needs a date of ours too.
+        let is_torn = |node: &&Node| {
+            let blobs = self.checkout.store.blobs();
+            matches!(node, &&Node::File(blob) if marks::is_torn(place.directory, name, found, blob, blobs))
+        };
         let is_ours = match matched {
             Some(node) => place.clone.is_none() || marks::has_our_date(found, node),
-            None => !nodes.is_empty() && marks::is_torn(place.directory, name, found),
+            None => nodes.iter().any(is_torn),
         };
         let is_changed = !nodes.is_empty() && matched.is_none();
         Ok(Some(match (is_ours, slot.wanted) {

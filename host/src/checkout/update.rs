@@ -25,17 +25,7 @@ impl Checkout {
         tree: &Tree,
         history: &History,
     ) -> Result<(), Fault> {
-        files::remove(&target.dest.join(STAGING))?;
-        let (mut foreign, mut changes): (Vec<_>, Vec<_>) =
-            (self.survey(target, tree, &history.placed)?)
-                .into_iter()
-                .partition(|difference| matches!(difference.kind, Kind::Foreign { .. }));
-        self.refuse_harm(target, tree, history, &changes)?;
-        // Git may be tracking a file that `cas` placed before there was a clone around it.
-        let is_clones =
-            |it: &mut Difference| it.kind == Kind::Dropped && history.guards(it).is_some();
-        foreign.extend(changes.extract_if(.., is_clones));
-
+        let (changes, foreign) = self.plan(target, tree, history)?;
         let is_forced_clone = target.is_clone && (self.options.force || history.is_forced_clone);
         let record = Record::new(target.dest, &target.root).forced_clone(is_forced_clone);
         if !changes.is_empty() {
@@ -44,9 +34,43 @@ impl Checkout {
             let flush = if history.is_recorded { Flush::Now } else { Flush::Later };
             self.records.write(record.dated(None, history), [tree], flush)?;
         }
-        let left = changes.iter().filter(|difference| difference.kind == Kind::ChangedAndDropped);
-        self.name_foreign(target, left.chain(&foreign));
+        self.name_foreign(target, &foreign);
+        self.name_removed_by_date(target, tree, history);
         Ok(())
+    }
+
+    /// Removes all that `cas` placed. No file arrives, so what is on record stays true throughout.
+    pub(super) fn clear(
+        &self,
+        target: &Target<'_>,
+        nothing: &Tree,
+        history: &History,
+    ) -> Result<()> {
+        let (changes, foreign) = self.plan(target, nothing, history)?;
+        changes.iter().try_for_each(|change| target.apply(change, &target.root, b""))?;
+        self.name_foreign(target, &foreign);
+        self.name_removed_by_date(target, nothing, history);
+        Ok(())
+    }
+
+    /// What is to be changed, and what is the user's and stays.
+    fn plan(
+        &self,
+        target: &Target<'_>,
+        tree: &Tree,
+        history: &History,
+    ) -> Result<(Vec<Difference>, Vec<Difference>)> {
+        files::remove(&target.dest.join(STAGING))?;
+        let mut changes = self.survey(target, tree, &history.placed)?;
+        let is_foreign = |it: &mut Difference| matches!(it.kind, Kind::Foreign { .. });
+        let mut foreign: Vec<_> = changes.extract_if(.., is_foreign).collect();
+        self.refuse_harm(target, tree, history, &changes)?;
+        // Git may be tracking a file that `cas` placed before there was a clone around it.
+        foreign.extend(changes.extract_if(.., |it| {
+            it.kind == Kind::ChangedAndDropped
+                || it.kind == Kind::Dropped && history.guards(it).is_some()
+        }));
+        Ok((changes, foreign))
     }
 
     fn change(
@@ -79,8 +103,7 @@ impl Checkout {
         let record = record.dated(dating.date, history);
         self.records.write(record.clone(), history.placed.iter().chain([tree]), Flush::Now)?;
         for (index, change) in changes.iter().enumerate() {
-            apply(&target.root, change, &staging.directory, &staged(index))
-                .doing(|| format!("update {}", target.dest.join(show(&change.path)).display()))?;
+            target.apply(change, &staging.directory, &staged(index))?;
         }
         // The record may not forget the earlier trees before the disk has.
         drop(staging);
@@ -88,16 +111,33 @@ impl Checkout {
         Ok(self.records.write(record, [tree], Flush::Now)?)
     }
 
-    fn name_foreign<'a>(&self, target: &Target<'_>, found: impl Iterator<Item = &'a Difference>) {
+    fn name_removed_by_date(&self, target: &Target<'_>, tree: &Tree, history: &History) {
+        let removed = history.by_date.iter().filter(|path| tree.get(path.as_bytes()).is_none());
+        if let names @ [_, ..] = &Vec::from_iter(removed)[..] {
+            let (dest, names) = (target.dest.display(), text::list_in_line(names));
+            self.events.warn(format_args!(
+                "{dest} had no record; their dates show that cas placed these, which are removed: {names}"
+            ));
+        }
+    }
+
+    fn name_foreign(&self, target: &Target<'_>, found: &[Difference]) {
         let name = |difference: &Difference| match difference.kind {
             Kind::Foreign { is_directory: true } => show(&difference.path) + "/",
             _ => show(&difference.path),
         };
-        let names: Vec<_> = found.map(name).collect();
+        let names: Vec<_> = found.iter().map(name).collect();
         if !names.is_empty() {
             let (dest, names) = (target.dest.display(), text::list_in_line(names));
             self.events.warn(format_args!("{dest} keeps what cas did not place there: {names}"));
         }
+    }
+}
+
+impl Target<'_> {
+    fn apply(&self, change: &Difference, staging: &Dir, staged: &[u8]) -> Result<()> {
+        apply(&self.root, change, staging, staged)
+            .doing(|| format!("update {}", self.dest.join(show(&change.path)).display()))
     }
 }
 

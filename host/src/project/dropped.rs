@@ -1,11 +1,12 @@
 //! The targets that `cas.toml` no longer has, and when each may go.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use super::Project;
 use super::lock::LockFile;
 use super::name::TargetName;
-use crate::checkout::Records;
+use crate::checkout::{self, Records};
 use crate::files;
 
 #[derive(Default)]
@@ -53,8 +54,9 @@ impl Project {
     pub(super) fn dropped(&self, records: &Records, lock: &LockFile) -> Vec<TargetName> {
         let synced = records.project_targets(&self.root);
         let synced = synced.iter().flat_map(|name| TargetName::parse(name));
+        let is_there = |dest: PathBuf| dest.exists() || checkout::path_beside(&dest).exists();
         let is_dropped = |name: &TargetName| !self.file.targets.contains_key(name);
-        let synced = synced.filter(is_dropped).filter(|name| self.root.join(name).exists());
+        let synced = synced.filter(is_dropped).filter(|name| is_there(self.root.join(name)));
         let locked = lock.targets.keys().filter(|name| is_dropped(name)).cloned();
         Vec::from_iter(synced.chain(locked).collect::<BTreeSet<_>>())
     }

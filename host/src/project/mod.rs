@@ -4,6 +4,7 @@ mod dropped;
 mod export;
 mod file;
 mod getters;
+mod inherit;
 mod lock;
 mod name;
 mod report;

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use super::dropped::Removals;
+use super::inherit::Inheritance;
 use super::lock::{LockFile, Locked};
 use super::name::TargetName;
 use super::{Failed, Project, SyncOptions, SyncReport};
@@ -23,8 +24,7 @@ pub(crate) struct ProjectSync<'a> {
     renewed: BTreeSet<TargetName>,
     options: SyncOptions,
     before: LockFile,
-    /// A target in the lock file for each source there.
-    by_source: HashMap<String, TargetName>,
+    inheritance: Inheritance,
     dropped: Vec<TargetName>,
     /// The same by their directories, which a new target may reach by another spelling.
     by_directory: HashMap<FileId, TargetName>,
@@ -56,11 +56,7 @@ impl<'a> ProjectSync<'a> {
             project.check_locked(&before)?;
         }
         let dropped = project.dropped(records, &before);
-        // Dropped targets come last and win, since a new one is most likely one of them, renamed.
-        let locked = before.targets.keys().chain(&dropped);
-        let by_source = locked
-            .filter_map(|name| Some((before.targets.get(name)?.source.clone(), name.clone())));
-        let by_source = by_source.collect();
+        let inheritance = Inheritance::of(project, &before);
         let directory = |name| Some(os::stat(&project.root.join(name)).ok()?.id);
         let by_directory =
             dropped.iter().filter_map(|it| Some((directory(it)?, it.clone()))).collect();
@@ -69,7 +65,7 @@ impl<'a> ProjectSync<'a> {
             renewed,
             options,
             before,
-            by_source,
+            inheritance,
             dropped,
             by_directory,
             records,
@@ -95,19 +91,29 @@ impl<'a> ProjectSync<'a> {
         self.remember(&self.dropped);
         taken_over.into_iter().for_each(|name| _ = progress.lock.targets.remove(name));
 
-        for (name, successors) in in_the_way {
-            let prefetched = task::for_all(successors, |it| self.prefetch(installer, it)).await;
-            match prefetched.iter().all(Result::is_ok) {
-                true => self.remove(installer, name, &mut progress).await,
-                false => held_back.push(name),
-            }
-        }
+        let is_ready = async |(_, successors): &(_, Vec<_>)| {
+            let prefetched = task::for_all(successors.clone(), |it| self.prefetch(installer, it));
+            prefetched.await.iter().all(Result::is_ok)
+        };
+        let ready = task::for_all(&in_the_way, is_ready).await;
+        let (first, waiting): (Vec<_>, Vec<_>) = in_the_way.iter().zip(ready).partition(|it| it.1);
+        held_back.extend(waiting.iter().map(|((name, _), _)| *name));
+        self.remove_all(
+            installer,
+            first.iter().map(|((name, _), _)| *name).collect(),
+            &mut progress,
+        )
+        .await;
+
         if !self.install_all(installer, &mut progress).await {
             held_back.append(&mut last);
+            for ((name, successors), _) in first {
+                if !successors.iter().all(|new| progress.lock.targets.contains_key(new)) {
+                    held_back.extend(self.bring_back(installer, name, &mut progress).await);
+                }
+            }
         }
-        for name in last {
-            self.remove(installer, name, &mut progress).await;
-        }
+        self.remove_all(installer, last, &mut progress).await;
         self.finish(progress, held_back)
     }
 
@@ -123,7 +129,7 @@ impl<'a> ProjectSync<'a> {
                     progress.report.placed.push(placed);
                 }
                 Err(error) => {
-                    has_all_new &= self.pin_in(name, name).is_some() && self.dest(name).is_dir();
+                    has_all_new &= self.own_pin(name).is_some() && self.dest(name).is_dir();
                     progress.report.failed.push(Failed { dest: name.as_ref().into(), error });
                 }
             }
@@ -155,7 +161,7 @@ impl<'a> ProjectSync<'a> {
 
     /// Fills a target, and gives its entry for the lock file.
     async fn install(&self, installer: &Installer, name: &TargetName) -> Result<(Placed, Locked)> {
-        let (dest, (entry, pin)) = (self.dest(name), self.pin(name).unzip());
+        let (dest, (entry, pin)) = (self.dest(name), self.pin(name)?.unzip());
         let earlier = match self.before.targets.get(name) {
             Some(own) if Some(own) == entry => Some(own.tree),
             _ => self.earlier(installer, name, &dest).await,
@@ -169,28 +175,57 @@ impl<'a> ProjectSync<'a> {
     }
 
     async fn prefetch(&self, installer: &Installer, name: &TargetName) -> Result<()> {
-        let (dest, pin) = (self.dest(name), self.pin(name).map(|(_, pin)| pin));
+        let (dest, pin) = (self.dest(name), self.pin(name)?.map(|(_, pin)| pin));
         installer.prefetch(self.request(name, &dest, pin.as_ref())).await
     }
 
-    /// Removes a dropped target and the directories that it leaves empty.
-    async fn remove(&self, installer: &Installer, name: &TargetName, progress: &mut Progress) {
-        let root = &self.project.root;
-        let remove = async {
-            let dest = name.locate(root)?;
-            let earlier = self.earlier(installer, name, &dest).await;
-            let (options, place) = (self.options.checkout, dest.clone());
-            if installer.checkout.run(options, move |it| it.remove(&place, earlier)).await? {
-                let mut parents = dest.ancestors().skip(1).take_while(|parent| parent != root);
-                let _ = parents.try_for_each(std::fs::remove_dir);
-                progress.report.removed.push(name.as_ref().into());
+    async fn remove_all(
+        &self,
+        installer: &Installer,
+        names: Vec<&TargetName>,
+        progress: &mut Progress,
+    ) {
+        let results = task::for_all(names.clone(), |name| self.remove(installer, name)).await;
+        for (name, result) in names.into_iter().zip(results) {
+            let dest = name.as_ref().into();
+            match result {
+                Ok(was_there) => {
+                    progress.lock.targets.remove(name);
+                    progress.report.removed.extend(was_there.then_some(dest));
+                }
+                Err(error) => progress.report.failed.push(Failed { dest, error }),
             }
-            Ok(())
-        };
-        match remove.await {
-            Ok(()) => drop(progress.lock.targets.remove(name)),
-            Err(error) => progress.report.failed.push(Failed { dest: name.as_ref().into(), error }),
         }
+    }
+
+    /// Removes a dropped target and the directories that it leaves empty. Says whether it was there.
+    async fn remove(&self, installer: &Installer, name: &TargetName) -> Result<bool> {
+        let (root, dest) = (&self.project.root, name.locate(&self.project.root)?);
+        let (earlier, place) = (self.earlier(installer, name, &dest).await, dest.clone());
+        let removed =
+            installer.checkout.run(self.options.checkout, move |it| it.remove(&place, earlier));
+        let was_there = removed.await?;
+        let mut parents = dest.ancestors().skip(1).take_while(|parent| was_there && parent != root);
+        let _ = parents.try_for_each(std::fs::remove_dir);
+        Ok(was_there)
+    }
+
+    /// Undoes the removal of a target that made way for one which was then refused.
+    async fn bring_back<'n>(
+        &self,
+        installer: &Installer,
+        name: &'n TargetName,
+        progress: &mut Progress,
+    ) -> Option<&'n TargetName> {
+        let (entry, dest) = (self.before.targets.get(name)?, self.dest(name));
+        progress.lock.targets.insert(name.clone(), entry.clone());
+        let source = entry.source(&self.project.root)?;
+        let (pin, options) = (entry.pin_for(&source), self.options.checkout);
+        let request = Request::new(&source, &dest, options);
+        let request = Request { pin: pin.as_ref(), earlier: Some(entry.tree), ..request };
+        installer.install(request).await.ok()?;
+        progress.report.removed.retain(|removed| removed != name.as_ref());
+        Some(name)
     }
 
     fn request<'r>(
@@ -212,16 +247,21 @@ impl<'a> ProjectSync<'a> {
     }
 
     /// What a target is held to: its own entry, or else that of another with the same source.
-    fn pin(&self, name: &TargetName) -> Option<(&Locked, Pin)> {
-        let source = || self.project.file.targets[name].source.to_string();
-        let pin =
-            self.pin_in(name, name).or_else(|| self.pin_in(self.by_source.get(&source())?, name));
-        pin.filter(|_| self.options.locked || !self.is_rechecked(name))
+    fn pin(&self, name: &TargetName) -> Result<Option<(&Locked, Pin)>> {
+        let source = &self.project.file.targets[name].source;
+        match self.own_pin(name) {
+            _ if self.is_rechecked(name) && !self.options.locked => Ok(None),
+            None => {
+                let entry = self.inheritance.entry_for(name, source)?;
+                Ok(entry.and_then(|entry| Some((entry, entry.pin_for(source)?))))
+            }
+            own => Ok(own),
+        }
     }
 
-    /// The entry of the target `locked`, if it was written for the source of `name`.
-    fn pin_in(&self, locked: &TargetName, name: &TargetName) -> Option<(&Locked, Pin)> {
-        let entry = self.before.targets.get(locked)?;
+    /// A target's entry, if that was written for its source.
+    fn own_pin(&self, name: &TargetName) -> Option<(&Locked, Pin)> {
+        let entry = self.before.targets.get(name)?;
         Some((entry, entry.pin_for(&self.project.file.targets[name].source)?))
     }
 
