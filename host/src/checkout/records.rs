@@ -125,6 +125,13 @@ impl Records {
         Ok(())
     }
 
+    /// Syncs a tree that a record is about to name. Failing is left for [`Self::write`] to meet.
+    pub(super) fn write_ahead(&self, tree: &Tree) {
+        if let Some(path) = self.path("trees", tree.digest()).filter(|path| !path.exists()) {
+            let _ = files::publish(&path, tree.as_bytes(), Flush::Now);
+        }
+    }
+
     fn try_write<'a>(
         &self,
         mut record: Record,

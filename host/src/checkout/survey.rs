@@ -84,14 +84,21 @@ impl Checkout {
             earlier: earlier.map(|earlier| Child::root(earlier.entries())).collect(),
         };
         let place = Place { directory: &target.root, path: b"", must_go: false, clone: None };
-        Survey { checkout: self, target, is_known: !placed.is_empty() }.directory(place, &slot)
+        Survey { checkout: self, target, is_known: !placed.is_empty() }
+            .directory(place, None, &slot)
     }
 }
 
 impl Survey<'_> {
-    fn directory(&self, mut place: Place<'_>, own: &Slot<'_>) -> Result<Vec<Difference>> {
+    fn directory(
+        &self,
+        mut place: Place<'_>,
+        listed: Listed,
+        own: &Slot<'_>,
+    ) -> Result<Vec<Difference>> {
         self.checkout.cancel.check()?;
-        let mut listed = place.directory.list().doing(|| self.reading(place.path))?;
+        let listed = listed.map_or_else(|| place.directory.list(), Ok);
+        let mut listed = listed.doing(|| self.reading(place.path))?;
         listed.retain(|name| place.must_go || !name.starts_with(STAGING.as_bytes()));
         if listed.iter().any(|name| name == b".git") {
             place.clone = Some(place.path);
@@ -133,20 +140,20 @@ impl Survey<'_> {
             Found::Nothing => {
                 return Ok(Vec::from_iter(slot.wanted.map(|_| difference(Kind::Missing, None))));
             }
-            Found::Directory(_) if slot.wanted.is_none() && !was_directory => {
+            Found::Directory(..) if slot.wanted.is_none() && !was_directory => {
                 differences.push(foreign(true));
             }
-            Found::Directory(inner) if !wants_directory && marks::is_clone(&inner) => {
+            Found::Directory(inner, _) if !wants_directory && marks::is_clone(&inner) => {
                 differences.push(if wants_leaf {
                     difference(Kind::Stranded, None)
                 } else {
                     foreign(true)
                 });
             }
-            Found::Directory(inner) => {
+            Found::Directory(inner, listed) => {
                 let (path, must_go) = (path(), place.must_go || wants_leaf);
                 let inner = Place { directory: &inner, path: &path, must_go, ..place };
-                differences = self.directory(inner, slot)?;
+                differences = self.directory(inner, listed, slot)?;
                 differences
                     .extend((!wants_directory).then(|| difference(Kind::DroppedDirectory, None)));
                 differences.extend(wants_leaf.then(|| difference(Kind::Missing, None)));
@@ -230,20 +237,23 @@ impl Survey<'_> {
     }
 }
 
+/// A directory's names, if they have been read.
+type Listed = Option<Vec<Vec<u8>>>;
+
 enum Found {
     Nothing,
-    Directory(Dir),
+    Directory(Dir, Listed),
     Other(Stat),
 }
 
-/// One system call when the guess is right.
+/// A right guess saves a system call. A directory that no tree has is not read.
 fn look(parent: &Dir, name: &[u8], guess_directory: bool) -> io::Result<Found> {
-    if guess_directory && let Ok(directory) = parent.enter(name) {
-        return Ok(Found::Directory(directory));
+    if guess_directory && let Ok((directory, names)) = parent.enter_and_list(name) {
+        return Ok(Found::Directory(directory, Some(names)));
     }
     match parent.stat(name)? {
         Some(found) if found.kind == FileKind::Directory => {
-            parent.enter(name).map(Found::Directory)
+            Ok(Found::Directory(parent.enter(name)?, None))
         }
         found => Ok(found.map_or(Found::Nothing, Found::Other)),
     }

@@ -1,6 +1,7 @@
 //! Bringing a directory that exists to hold a tree, losing nothing of the user's.
 
 use std::io::{self, ErrorKind as Cause};
+use std::thread;
 
 use rayon::prelude::*;
 
@@ -25,7 +26,13 @@ impl Checkout {
         tree: &Tree,
         history: &History,
     ) -> Result<(), Fault> {
-        let (changes, foreign) = self.plan(target, tree, history)?;
+        let (changes, foreign) = thread::scope(|scope| {
+            // The disk takes about as long over a new tree's list as the survey does.
+            if history.placed.last().is_some_and(|last| last.digest() != tree.digest()) {
+                scope.spawn(|| self.records.write_ahead(tree));
+            }
+            self.plan(target, tree, history)
+        })?;
         let is_forced_clone = target.is_clone && (self.options.force || history.is_forced_clone);
         let record = Record::new(target.dest, &target.root).forced_clone(is_forced_clone);
         if !changes.is_empty() {
