@@ -18,6 +18,7 @@ mod limits;
 #[allow(dead_code)]
 #[path = "../../plugins/git/src/pack/mod.rs"]
 mod pack;
+#[allow(dead_code)]
 #[path = "../../plugins/git/src/remote/packet.rs"]
 mod packet;
 #[allow(dead_code, unused_imports)]

@@ -63,8 +63,8 @@ fn readings<R: BufRead>(open: impl Fn() -> R) -> [Result<Vec<u8>>; 3] {
     ]
 }
 
-fn pack(reply: impl BufRead) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    Packets::new(reply).into_pack()?.read_to_end(&mut bytes)?;
+fn pack(mut reply: impl BufRead) -> Result<Vec<u8>> {
+    let (framing, mut bytes) = (Packets::new(&mut reply).skip_to_pack()?, Vec::new());
+    Packets::new(reply).into_pack(framing).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
