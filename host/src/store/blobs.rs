@@ -3,10 +3,12 @@
 //! A blob is read-only and has a fixed date. Root can write to it all the same, through any link, so
 //! its size, mode and date are compared before each use.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::ErrorKind::{AlreadyExists, NotFound};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::unsynced::Unsynced;
@@ -14,7 +16,7 @@ use super::{Blob, Content, date};
 use crate::digest::Digest;
 use crate::error::{Doing, Result};
 use crate::files::TEMPORARY;
-use crate::os::{self, Dir, Mode, Stat};
+use crate::os::{self, Dir, FileId, Mode, Stat};
 
 /// What the check before linking found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +34,8 @@ pub(crate) struct Blobs {
     path: PathBuf,
     /// Cleared once a blob could not be written as a file with no name.
     try_unnamed: AtomicBool,
+    /// The inodes that a fetch has asked about, so that the update after it need not look again.
+    seen: Mutex<HashMap<FileId, Blob>>,
 }
 
 /// Which of two files with one name stays.
@@ -47,7 +51,13 @@ impl Blobs {
         let path = store.join("blobs");
         let directory = Dir::open(&path).doing(|| format!("open {}", path.display()))?;
         let unsynced = Unsynced::find(store, &directory);
-        Ok(Self { directory, unsynced, path, try_unnamed: AtomicBool::new(true) })
+        Ok(Self {
+            directory,
+            unsynced,
+            path,
+            try_unnamed: AtomicBool::new(true),
+            seen: Mutex::default(),
+        })
     }
 
     pub(crate) fn path(&self, blob: Blob) -> PathBuf {
@@ -79,7 +89,9 @@ impl Blobs {
 
     /// Whether `found` is the store's own sound file for `blob`, and so need not be read.
     pub(crate) fn is_link_to(&self, blob: Blob, found: &Stat) -> bool {
-        self.looks_sound(blob, found) && self.stat(blob).is_some_and(|own| own.id == found.id)
+        let is_seen = || self.seen.lock().unwrap().get(&found.id) == Some(&blob);
+        let is_own = || self.stat(blob).is_some_and(|own| own.id == found.id);
+        self.looks_sound(blob, found) && (is_seen() || is_own())
     }
 
     /// Whether the store has this content, with either mode.
@@ -131,9 +143,12 @@ impl Blobs {
     }
 
     fn has(&self, blob: Blob) -> bool {
-        self.stat(blob).is_some_and(|found| {
-            self.looks_sound(blob, &found) || self.check(blob, &found, None) != Condition::Missing
-        })
+        let Some(found) = self.stat(blob) else { return false };
+        if !self.looks_sound(blob, &found) {
+            return self.check(blob, &found, None) != Condition::Missing;
+        }
+        self.seen.lock().unwrap().insert(found.id, blob);
+        true
     }
 
     /// Rehashes a blob that is not as it should be, and mends or drops it.
