@@ -1,8 +1,7 @@
 //! `tfr://[host]/namespace/name/provider[?version=constraint]`.
 
 use cas_getter::{Error, ErrorKind, Result, Url};
-
-use crate::version::Constraint;
+use cas_version::Constraint;
 
 const DEFAULT_HOST: &str = "registry.opentofu.org";
 

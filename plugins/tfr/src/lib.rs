@@ -6,7 +6,6 @@
 mod address;
 mod package;
 mod registry;
-mod version;
 
 use cas_archive::Limits;
 use cas_getter::{Answer, ErrorKind, Getter, Keys, Manifest, Redirect, Result, Revision, Source};
@@ -76,7 +75,8 @@ fn answer(revision: Revision, location: Location) -> Answer {
 
 /// A revision may come from a lock file, which anyone can edit.
 fn recorded_version(address: &Address, revision: &Revision) -> Result<Version> {
-    let version = version::parse(&revision.id).filter(|version| address.constraint.allows(version));
+    let version =
+        cas_version::parse(&revision.id).filter(|version| address.constraint.allows(version));
     version.ok_or_else(|| {
         let message = format!("the recorded version `{}` does not fit the address", revision.id);
         ErrorKind::Integrity.error(message).with_help("run `cas update` to choose a version again")

@@ -8,7 +8,6 @@ use serde::de::DeserializeOwned;
 
 use crate::address::Address;
 use crate::package::Package;
-use crate::version;
 
 /// Tells the host whether a request takes the token of the registry in the address, wherever the
 /// request goes. No server sees it.
@@ -98,9 +97,9 @@ impl<'a> Module<'a> {
         let first = json::<Listing>(response, "version list")?.modules.into_iter().next();
         let releases = first.and_then(|module| module.versions).unwrap_or_default();
         let versions: Vec<_> =
-            releases.iter().filter_map(|release| version::parse(&release.version)).collect();
+            releases.iter().filter_map(|release| cas_version::parse(&release.version)).collect();
         if let Some(odd) =
-            releases.iter().find(|release| version::parse(&release.version).is_none())
+            releases.iter().find(|release| cas_version::parse(&release.version).is_none())
         {
             report::warn(&format!("ignoring `{}`, which is not a semantic version", odd.version));
         }

@@ -53,6 +53,7 @@ impl Constraint {
         self.0.iter().any(|condition| condition.operator == Operator::Equal)
     }
 
+    /// Whether `version` meets every condition.
     pub fn allows(&self, version: &Version) -> bool {
         (version.pre.is_empty() || self.is_exact())
             && self.0.iter().all(|condition| condition.allows(version))
