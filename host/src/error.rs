@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::io;
 
+use serde::Serialize;
+
 use crate::text;
 
 /// The result of anything that `cas` does.
@@ -12,7 +14,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 ///
 /// Its text holds no secret and no control character but line breaks. It is cloneable because one
 /// failed fetch is reported to every request that shared it.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error, Serialize)]
 #[error("{message}")]
 pub struct Error {
     kind: ErrorKind,
@@ -21,7 +23,8 @@ pub struct Error {
 }
 
 /// The kinds of [`Error`] that a caller may want to tell apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// An address, a setting or a file that the user wrote is wrong.

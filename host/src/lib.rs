@@ -48,6 +48,7 @@ mod getters;
 mod handle;
 mod install;
 mod limits;
+mod modules;
 mod net;
 mod once;
 mod os;
@@ -63,16 +64,20 @@ mod text;
 mod toml_file;
 mod upkeep;
 
-pub use self::bundle::BundleInfo;
-pub use self::checkout::{CheckoutOptions, LinkMode};
+pub use self::bundle::{Bundle, BundleInfo};
+pub use self::checkout::{Change, CheckoutOptions, Edition, LinkMode};
 pub use self::digest::Digest;
 pub use self::error::{Error, ErrorKind, Result};
 pub use self::event::Event;
 pub use self::getters::{GetterInfo, new_getter};
 pub use self::handle::{Builder, Cas};
 pub use self::install::{Cache, Placed};
+pub use self::modules::Tool;
 pub use self::policy::Policy;
-pub use self::project::{Drift, Failed, Project, SyncOptions, SyncReport, TargetStatus};
+pub use self::project::{
+    Drift, ExportOptions, Failed, OutdatedReport, Project, RootReport, Standing, SyncOptions,
+    SyncReport, TargetStatus,
+};
 pub use self::resolve::{Finding, Probe};
 pub use self::source::Source;
 pub use self::upkeep::{

@@ -32,6 +32,38 @@ impl TomlFile {
         &self.name
     }
 
+    pub(crate) fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// Fails if a merge has left its markers in the file.
+    pub(crate) fn check_merged(&self, help: &str) -> Result<()> {
+        let Some(index) = self.text.lines().position(|line| marker(line).is_some()) else {
+            return Ok(());
+        };
+        let error = ErrorKind::Invalid.error("it has the markers of a merge conflict");
+        Err(error.context(format_args!("{}:{}", self.name, index + 1)).with_help(help))
+    }
+
+    /// The file as each side of a merge conflict has it, with every line at its own number. `None` if
+    /// there is no conflict.
+    pub(crate) fn sides(&self) -> Option<[Self; 2]> {
+        self.check_merged("").err()?;
+        let side = |opening| {
+            let (mut text, mut last) = (String::new(), '>');
+            for line in self.text.lines() {
+                match marker(line) {
+                    Some(marker) => last = marker,
+                    None if last == '>' || last == opening => text += line,
+                    None => {}
+                }
+                text += "\n";
+            }
+            Self::new(&self.name, text)
+        };
+        Some(['<', '='].map(side))
+    }
+
     /// The error does not quote the line, which may hold a secret.
     pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         toml::from_str(&self.text).map_err(|cause| {
@@ -50,6 +82,12 @@ impl TomlFile {
     pub(crate) fn line(&self, span: Range<usize>) -> usize {
         1 + self.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count()
     }
+}
+
+/// The character of a line that opens ours, the base or theirs in a merge conflict, or ends it.
+fn marker(line: &str) -> Option<char> {
+    let first = line.chars().next().filter(|first| "<|=>".contains(*first))?;
+    (line.len() - line.trim_start_matches(first).len() >= 7).then_some(first)
 }
 
 /// serde repeats a string that it did not expect, and that may be a misplaced token.

@@ -10,6 +10,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde::Serialize;
 
 pub(crate) use self::read::{LONGEST_RECORD, read};
+pub use self::transfer::Bundle;
 pub(crate) use self::transfer::import;
 pub(crate) use self::write::write;
 use crate::digest::Digest;
@@ -33,6 +34,8 @@ pub(crate) struct Contents {
     pub(crate) trees: BTreeMap<Digest, Tree>,
     pub(crate) keys: BTreeMap<Digest, KeyRecord>,
     pub(crate) probes: BTreeMap<Digest, ProbeRecord>,
+    /// The blobs that the store at the other end is known to hold.
+    pub(crate) left_out: HashSet<Content>,
 }
 
 /// What went into a bundle, or came out of one.
@@ -58,7 +61,7 @@ impl Contents {
 
     /// Each once, in the trees' order, which keeps like files together for the compressor.
     fn blobs(&self) -> impl Iterator<Item = Content> {
-        let mut seen = HashSet::new();
+        let mut seen = self.left_out.clone();
         let blobs = self.trees.values().flat_map(Tree::blobs);
         blobs.map(|blob| blob.content).filter(move |&content| seen.insert(content))
     }

@@ -56,9 +56,17 @@ pub(crate) fn read(
     let listings = contents.keys.values().map(|record| record.listing);
     let named = listings.chain(contents.probes.values().filter_map(|probe| probe.tree()));
     let absent = named.chain(only).filter(|tree| !contents.trees.contains_key(tree));
-    if let Some(lacking) = absent.chain(awaited.iter().map(|blob| blob.digest)).min() {
+    if let Some(lacking) = absent.min() {
         return Err(damaged(format_args!("it lacks {lacking}")));
     }
+    let lacking = intake.missing(awaited.iter().copied().collect());
+    if let Some(lacking) = lacking.iter().map(|blob| blob.digest).min() {
+        let error = ErrorKind::Mismatch.error(format!("it lacks {lacking}, and so does the store"));
+        return Err(error.with_help(
+            "nothing was taken from it; if it was exported with --since, import the earlier bundle first",
+        ));
+    }
+    contents.left_out = awaited;
     intake.commit_all(contents.trees.values())?;
     Ok(contents)
 }

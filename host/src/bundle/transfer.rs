@@ -1,6 +1,6 @@
 //! Exporting a store to a file, and importing one.
 
-use std::fs::File;
+use std::io::{Read, Write};
 use std::path::Path;
 
 use super::{BundleInfo, Contents};
@@ -8,13 +8,13 @@ use crate::error::{ErrorKind, Result};
 use crate::files::{self, Flush};
 use crate::limits::Limits;
 use crate::store::{Area, Key, KeyRecord, ProbeKey, ProbeRecord, Store, read_tree};
-use crate::task::Cancel;
+use crate::task::{self, Cancel};
 use crate::text;
 
 /// Stores what a bundle holds and syncs it to disk, or fails and stores nothing.
 pub(crate) fn import(
     store: &Store,
-    file: File,
+    file: impl Read,
     limits: Limits,
     trust_keys: bool,
     cancel: &Cancel,
@@ -28,9 +28,39 @@ pub(crate) fn import(
     store.sync().map(|()| info)
 }
 
+/// Trees that have been chosen for export. The store keeps them until this is written or dropped.
+pub struct Bundle {
+    pub(crate) contents: Contents,
+    pub(crate) store: Store,
+}
+
+impl Bundle {
+    /// Writes it to a file, which appears whole or not at all.
+    pub async fn save(self, file: impl AsRef<Path>) -> Result<BundleInfo> {
+        let file = file.as_ref().to_owned();
+        task::blocking(move |cancel| self.contents.save(&self.store, &file, cancel)).await
+    }
+
+    /// Writes it to a stream. One that is cut short is refused when it is imported.
+    pub async fn write(self, to: impl Write + Send + 'static) -> Result<BundleInfo> {
+        task::blocking(move |cancel| {
+            let written = super::write(&self.store, &self.contents, to, cancel);
+            written
+                .map(|()| self.contents.info())
+                .map_err(|it| it.context("cannot write the bundle"))
+        })
+        .await
+    }
+}
+
+impl std::fmt::Debug for Bundle {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Bundle").field(&self.contents.info()).finish()
+    }
+}
+
 impl Contents {
-    /// Writes the bundle. `path` appears whole or not at all.
-    pub(crate) fn save(&self, store: &Store, path: &Path, cancel: &Cancel) -> Result<BundleInfo> {
+    fn save(&self, store: &Store, path: &Path, cancel: &Cancel) -> Result<BundleInfo> {
         if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
             let error = ErrorKind::Invalid.error(format!("{} is not a plain file", path.display()));
             return Err(error.with_help("name a file to write, such as sources.cas"));

@@ -1,6 +1,6 @@
 //! What the checkouts of one command share.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
@@ -16,6 +16,8 @@ use crate::store::{Blob, Store, date};
 pub(super) struct Batch {
     /// The directories that have been filled, and by which name.
     filled: Mutex<HashMap<FileId, PathBuf>>,
+    /// What a dry run would have removed by now.
+    cleared: Mutex<BTreeSet<PathBuf>>,
     /// The date of the files that updates change.
     date: Mutex<Option<SystemTime>>,
     /// Where each such file has one more name, through which other targets link it.
@@ -31,6 +33,17 @@ impl Batch {
 
     pub(super) fn filled_as(&self, directory: FileId) -> Option<PathBuf> {
         self.filled.lock().unwrap().get(&directory).cloned()
+    }
+
+    pub(super) fn note_cleared(&self, dest: &Path) {
+        self.cleared.lock().unwrap().insert(dest.to_owned());
+    }
+
+    /// Whether `dest` is, holds or lies in something that a dry run would have removed.
+    pub(super) fn is_cleared(&self, dest: &Path) -> bool {
+        let cleared = self.cleared.lock().unwrap();
+        let beneath = cleared.range(dest.to_owned()..).next().filter(|it| it.starts_with(dest));
+        beneath.is_some() || dest.ancestors().any(|above| cleared.contains(above))
     }
 
     /// A date since the command began, in none of the whole seconds that are `taken`. It waits for

@@ -1,17 +1,21 @@
 //! What `cas` can show that it has put at a path: by its record, by a lock file, or by the files' dates.
 
+use std::path::Path;
+
+use super::change::Edition;
 use super::recognise::{self, Recogniser};
 use super::survey::{Difference, Kind};
 use super::{Checkout, Target};
 use crate::digest::Digest;
 use crate::error::Result;
 use crate::store::{Entry, Tree, TreePath};
-use std::path::Path;
 
 #[derive(Default)]
 pub(super) struct History {
     /// The trees that were last at this path, in this directory or in one that is gone.
     pub(super) held: Vec<Tree>,
+    /// Which of its source's the last of those was.
+    pub(super) edition: Option<Edition>,
     /// The last second in which a file was dated there.
     pub(super) dated: Option<u64>,
     /// The trees whose files `cas` may have put in this directory. Only those may be deleted.
@@ -61,6 +65,7 @@ impl Checkout {
             history.is_forced_clone = is_same && record.is_clone;
             if is_same || self.is_copy(target, history.held.last())? {
                 history.placed = history.held.clone();
+                history.edition = record.edition;
             }
         }
         let unrecorded = locked.filter(|&it| history.placed.iter().all(|tree| tree.digest() != it));

@@ -2,8 +2,11 @@
 //! inside the target.
 
 mod batch;
+mod change;
 mod dating;
+mod exact;
 mod fill;
+mod filter;
 mod harm;
 mod history;
 mod links;
@@ -26,12 +29,14 @@ use std::sync::Arc;
 use tokio::sync::Semaphore;
 
 use self::batch::Batch;
+pub use self::change::{Change, Edition};
 use self::dating::Dating;
 use self::fill::Filler;
+pub(crate) use self::filter::{Filter, Pattern};
 pub use self::options::{CheckoutOptions, LinkMode};
 use self::records::Record;
 pub(crate) use self::records::Records;
-pub(crate) use self::select::select;
+pub(crate) use self::select::{directory_at, files_in, locate, select};
 use self::staging::Staging;
 pub(crate) use self::staging::{STAGING, path_beside};
 use self::survey::Kind;
@@ -39,7 +44,7 @@ use self::walk::Child;
 use crate::digest::Digest;
 use crate::error::{Doing, Error, ErrorKind, Result};
 use crate::event::Events;
-use crate::files::Flush;
+use crate::files::{self, Flush};
 use crate::os::{Dir, FileId, Lock};
 use crate::store::{Store, Tree, show};
 use crate::task::{self, Cancel};
@@ -110,29 +115,35 @@ impl Checkout {
         &self,
         dest: &Path,
         tree: &Tree,
+        edition: Edition,
         locked: Option<Digest>,
-    ) -> Result<(), Fault> {
+    ) -> Result<Change, Fault> {
         // Without a final `/.`, so that it has a name to be renamed to.
-        let dest = dest.components().as_path();
+        let (dest, is_dry) = (dest.components().as_path(), self.options.dry_run);
         loop {
-            if let Some(target) = self.open(dest)? {
+            let target =
+                if is_dry && self.batch.is_cleared(dest) { None } else { self.open(dest)? };
+            if let Some(target) = target {
                 if let Some(other) = self.batch.filled_as(target.id) {
                     return Err(same_directory(dest, &other).into());
                 }
-                self.update(&target, tree, &self.history(&target, tree, locked)?)?;
+                let history = self.history(&target, tree, locked)?;
+                let change = self.update(&target, tree, &edition, &history)?;
                 self.batch.note_filled(target.id, dest);
-                return Ok(());
+                return Ok(Change { to: edition, ..change });
             }
-            if let Some(staging) = Staging::beside(self, dest)? {
-                return self.create(staging, dest, tree);
+            if !is_dry {
+                let Some(staging) = Staging::beside(self, dest)? else { continue };
+                self.create(staging, dest, tree, &edition)?;
             }
+            return Ok(Change { created: true, to: edition, ..Change::default() });
         }
     }
 
     /// Removes what `cas` placed in `dest`, and `dest` too if that empties it. Says whether it
     /// found a target there. What a killed run left beside it goes too.
     pub(crate) fn remove(&self, dest: &Path, locked: Option<Digest>) -> Result<bool> {
-        if path_beside(dest).exists() {
+        if !self.options.dry_run && path_beside(dest).exists() {
             Staging::beside(self, dest)?;
         }
         let target = dest.is_dir().then(|| self.open(dest)).transpose()?.flatten();
@@ -151,6 +162,10 @@ impl Checkout {
             return Ok(false);
         }
         self.clear(&target, &nothing, &history)?;
+        if self.options.dry_run {
+            self.batch.note_cleared(dest);
+            return Ok(true);
+        }
         // A power cut may not leave files in a directory that is on record as removed.
         target.root.sync();
         let record = Record::removed(dest).dated(None, &history);
@@ -158,6 +173,25 @@ impl Checkout {
         // It stays if the user has files in it.
         let _ = std::fs::remove_dir(dest);
         Ok(true)
+    }
+
+    /// The trees that are on record for `dest`. `None` unless `cas` filled that very directory.
+    pub(crate) fn holdings(&self, dest: &Path) -> Option<Vec<Digest>> {
+        let directory = Dir::open(dest).ok().filter(|_| !dest.is_symlink())?;
+        self.records.read(dest).filter(|record| record.is_of(&directory)).map(|record| record.trees)
+    }
+
+    /// Removes `dest` with all that is in it. The caller must know that none of that is the user's.
+    pub(crate) fn discard(&self, dest: &Path) -> Result<()> {
+        if self.options.dry_run {
+            self.batch.note_cleared(dest);
+            return Ok(());
+        }
+        files::remove(dest)
+    }
+
+    pub(crate) fn is_dry_run(&self) -> bool {
+        self.options.dry_run
     }
 
     /// The paths at which `dest` differs from a tree, leaving aside files that are not the tree's.
@@ -183,7 +217,13 @@ impl Checkout {
     }
 
     /// A new target appears whole or not at all.
-    fn create(&self, mut staging: Staging, dest: &Path, tree: &Tree) -> Result<(), Fault> {
+    fn create(
+        &self,
+        mut staging: Staging,
+        dest: &Path,
+        tree: &Tree,
+        edition: &Edition,
+    ) -> Result<(), Fault> {
         let history = self.history_of_path(dest, tree);
         let dating = Dating::choose(self, tree, &history, &[]);
         let filler = Filler::new(self, tree, dest, &dating, &staging);
@@ -191,7 +231,7 @@ impl Checkout {
         // Should a power cut take the record, files with their blobs' dates speak for themselves.
         let flush = if dating.date.is_some() { Flush::Now } else { Flush::Later };
         let record = Record::new(dest, &staging.directory).dated(dating.date, &history);
-        self.records.write(record, [tree], flush)?;
+        self.records.write(record.of_edition(edition), [tree], flush)?;
         staging.rename_to(dest)?;
         self.batch.note_filled(staging.stat.id, dest);
         Ok(())

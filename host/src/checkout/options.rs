@@ -28,6 +28,9 @@ pub struct CheckoutOptions {
     pub(crate) link_mode: LinkMode,
     pub(crate) force: bool,
     pub(crate) allow_escaping_links: bool,
+    /// Delete and overwrite all that is not the tree's.
+    pub(crate) exact: bool,
+    pub(crate) dry_run: bool,
 }
 
 impl CheckoutOptions {

@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
+use super::change::Edition;
 use super::history::History;
 use crate::digest::Digest;
 use crate::error::{ErrorKind, Result};
@@ -33,6 +34,9 @@ pub(super) struct Record {
     directory: Identity,
     /// One, or several while an update runs.
     pub(super) trees: Vec<Digest>,
+    /// Only for saying what an update changes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) edition: Option<Edition>,
     /// The last second in which a file was dated there.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) dated: Option<u64>,
@@ -64,11 +68,15 @@ impl Record {
     /// For a target that has been removed, whether or not its directory has.
     pub(super) fn removed(dest: &Path) -> Self {
         let (path, directory) = (files::canonical(dest), Identity::default());
-        Self { path, directory, trees: Vec::new(), dated: None, is_clone: false }
+        Self { path, directory, trees: Vec::new(), edition: None, dated: None, is_clone: false }
     }
 
     pub(super) fn dated(self, date: Option<SystemTime>, history: &History) -> Self {
         Self { dated: date.map(date::second).or(history.dated), ..self }
+    }
+
+    pub(super) fn of_edition(self, edition: &Edition) -> Self {
+        Self { edition: Some(edition.clone()).filter(|it| *it != Edition::default()), ..self }
     }
 
     pub(super) fn forced_clone(self, is_clone: bool) -> Self {

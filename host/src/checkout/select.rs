@@ -1,13 +1,16 @@
 //! From a source's tree to a target's: choosing `//subdir`, and judging symlinks.
 
+use std::path::Path;
+
 use wildmatch::WildMatch;
 
+use super::filter::{Filter, Sieve};
 use super::links::{Fate, Links};
 use super::{STAGING, walk};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
 use crate::source::Subdir;
-use crate::store::{Entry, Node, Tree, TreePath, show};
+use crate::store::{Blob, Entry, Node, Tree, TreePath, show};
 use crate::text;
 
 /// The tree that a target gets. Each of `subdirs` is taken within the one before it.
@@ -17,12 +20,76 @@ pub(crate) fn select(
     allow_escaping: bool,
     limits: Limits,
 ) -> Result<Tree> {
+    select_sparing(tree, subdirs, allow_escaping, limits, &|_| true)
+}
+
+impl Filter {
+    /// As [`select`], less what is filtered out. Also gives the patterns that match nothing.
+    pub(crate) fn select(
+        &self,
+        tree: &Tree,
+        subdirs: &[Subdir],
+        allow_escaping: bool,
+        limits: Limits,
+    ) -> Result<(Tree, Vec<String>)> {
+        if *self == Self::default() {
+            return Ok((select(tree, subdirs, allow_escaping, limits)?, Vec::new()));
+        }
+        let sieve = Sieve::of(self);
+        let needs_loop = |path: &[u8]| sieve.keeps(path, false) && !self.omits_escaping_links;
+        let all = select_sparing(tree, subdirs, true, limits, &needs_loop)?;
+        let is_kept = |it: &&Entry| sieve.keeps(it.path.as_bytes(), it.node == Node::Directory);
+        let mut kept = Tree::new(all.entries().iter().filter(is_kept).cloned().collect())?;
+        if self.omits_escaping_links {
+            let links = Links::of(&kept);
+            let staying = kept.entries().iter().filter(|it| links.fate(it, b"") == Fate::Stays);
+            kept = Tree::new(staying.cloned().collect())?;
+        }
+        // Links are judged by what is left: one may have led through another that is now gone.
+        Ok((select(&kept, &[], allow_escaping, limits)?, sieve.unmatched()))
+    }
+}
+
+/// The path in `tree` that `subdirs` lead to, each taken within the one before it.
+pub(crate) fn locate<'a>(
+    tree: &Tree,
+    subdirs: impl IntoIterator<Item = &'a Subdir>,
+) -> Result<Vec<u8>> {
     let links = &Links::of(tree);
-    let root = subdirs.iter().try_fold(Vec::new(), |root, subdir| find(links, root, subdir))?;
+    subdirs.into_iter().try_fold(Vec::new(), |root, subdir| find(links, root, subdir))
+}
+
+/// The names in a directory of `tree`, each with the file that it is or leads to.
+pub(crate) fn files_in<'a>(tree: &'a Tree, directory: &[u8]) -> Vec<(&'a [u8], Blob)> {
+    let links = Links::of(tree);
+    let file = |name| match tree.get(&links.resolve(directory, name)?)? {
+        Node::File(blob) => Some((name, *blob)),
+        _ => None,
+    };
+    names_in(tree, directory).filter_map(file).collect()
+}
+
+/// The directory of `tree` that a relative path leads to from another.
+pub(crate) fn directory_at(tree: &Tree, from: &[u8], path: &Path) -> Option<Vec<u8>> {
+    let found = Links::of(tree).resolve(from, path.as_os_str().as_encoded_bytes())?;
+    tree.get(&found).is_none_or(|node| *node == Node::Directory).then_some(found)
+}
+
+/// A link to a directory that contains it cannot be replaced by a copy. Unless `needs_loop` says that
+/// its path is wanted, it is passed over.
+fn select_sparing(
+    tree: &Tree,
+    subdirs: &[Subdir],
+    allow_escaping: bool,
+    limits: Limits,
+    needs_loop: &dyn Fn(&[u8]) -> bool,
+) -> Result<Tree> {
+    let (links, root) = (&Links::of(tree), locate(tree, subdirs)?);
     let mut selection = Selection {
         tree,
         links,
         limits,
+        needs_loop,
         entries: Vec::new(),
         escaping: Vec::new(),
         open: Vec::new(),
@@ -119,6 +186,7 @@ struct Selection<'a> {
     tree: &'a Tree,
     links: &'a Links<'a>,
     limits: Limits,
+    needs_loop: &'a dyn Fn(&[u8]) -> bool,
     entries: Vec<Entry>,
     escaping: Vec<&'a Entry>,
     /// The directories being copied, outermost first.
@@ -143,6 +211,9 @@ impl Selection<'_> {
                         || entry.path.is_beneath(&target)
                         || self.open.contains(&target) =>
                     {
+                        if !(self.needs_loop)(&path) {
+                            continue;
+                        }
                         let message = format!(
                             "the symlink `{}` leads out of the subdirectory, to a directory that contains it",
                             entry.path
@@ -177,7 +248,7 @@ fn escaping(links: &[&Entry]) -> Error {
     });
     ErrorKind::Refused
         .error(format!("these symlinks would point outside the target:{}", text::list(links)))
-        .with_help("if you trust the source, pass --allow-escaping-links")
+        .with_help("if you trust the source, pass --allow-escaping-links; in cas.toml, `escaping-links = \"omit\"` leaves them out")
 }
 
 #[cfg(test)]

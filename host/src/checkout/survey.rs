@@ -45,6 +45,14 @@ pub(super) enum Kind {
     Stranded,
     /// The user's file or directory, which is in nobody's way.
     Foreign { is_directory: bool },
+    /// The user's file, which an exact checkout deletes.
+    Discarded,
+}
+
+impl Kind {
+    pub(super) fn brings_something(&self) -> bool {
+        matches!(self, Self::Missing | Self::Outdated | Self::InTheWay { .. })
+    }
 }
 
 /// What the trees have for one name on disk.
@@ -99,7 +107,11 @@ impl Survey<'_> {
         self.checkout.cancel.check()?;
         let listed = listed.map_or_else(|| place.directory.list(), Ok);
         let mut listed = listed.doing(|| self.reading(place.path))?;
-        listed.retain(|name| place.must_go || !name.starts_with(STAGING.as_bytes()));
+        let is_own = |name: &[u8]| place.path.is_empty() && name == STAGING.as_bytes();
+        listed.retain(|name| match self.checkout.options.exact {
+            true => !is_own(name),
+            false => place.must_go || !name.starts_with(STAGING.as_bytes()),
+        });
         if listed.iter().any(|name| name == b".git") {
             place.clone = Some(place.path);
         }

@@ -5,6 +5,7 @@ use std::thread;
 
 use rayon::prelude::*;
 
+use super::change::{Change, Edition};
 use super::dating::Dating;
 use super::fill::Filler;
 use super::history::History;
@@ -19,22 +20,40 @@ use crate::os::Dir;
 use crate::store::{Node, Tree, show};
 use crate::text;
 
+/// What an update comes to.
+struct Plan {
+    changes: Vec<Difference>,
+    /// What is the user's, and stays.
+    foreign: Vec<Difference>,
+    /// What is the user's, and does not.
+    discarded: Vec<String>,
+}
+
 impl Checkout {
     pub(super) fn update(
         &self,
         target: &Target<'_>,
         tree: &Tree,
+        edition: &Edition,
         history: &History,
-    ) -> Result<(), Fault> {
-        let (changes, foreign) = thread::scope(|scope| {
+    ) -> Result<Change, Fault> {
+        let Plan { changes, foreign, discarded } = thread::scope(|scope| {
             // The disk takes about as long over a new tree's list as the survey does.
-            if history.placed.last().is_some_and(|last| last.digest() != tree.digest()) {
+            let is_new = history.placed.last().is_some_and(|last| last.digest() != tree.digest());
+            if is_new && !self.options.dry_run {
                 scope.spawn(|| self.records.write_ahead(tree));
             }
             self.plan(target, tree, history)
         })?;
         let is_forced_clone = target.is_clone && (self.options.force || history.is_forced_clone);
         let record = Record::new(target.dest, &target.root).forced_clone(is_forced_clone);
+        let record = record.of_edition(edition);
+        let change =
+            Change { from: history.edition.clone(), discarded, ..Change::of(&changes, tree) };
+        if self.options.dry_run {
+            self.name_foreign(target, &foreign);
+            return Ok(change);
+        }
         if !changes.is_empty() {
             self.change(target, tree, history, &changes, record)?;
         } else if !target.is_clone || is_forced_clone {
@@ -43,7 +62,7 @@ impl Checkout {
         }
         self.name_foreign(target, &foreign);
         self.name_removed_by_date(target, tree, history);
-        Ok(())
+        Ok(change)
     }
 
     /// Removes all that `cas` placed. No file arrives, so what is on record stays true throughout.
@@ -53,22 +72,21 @@ impl Checkout {
         nothing: &Tree,
         history: &History,
     ) -> Result<()> {
-        let (changes, foreign) = self.plan(target, nothing, history)?;
-        changes.iter().try_for_each(|change| target.apply(change, &target.root, b""))?;
+        let Plan { changes, foreign, .. } = self.plan(target, nothing, history)?;
         self.name_foreign(target, &foreign);
-        self.name_removed_by_date(target, nothing, history);
+        if !self.options.dry_run {
+            changes.iter().try_for_each(|change| target.apply(change, &target.root, b""))?;
+            self.name_removed_by_date(target, nothing, history);
+        }
         Ok(())
     }
 
-    /// What is to be changed, and what is the user's and stays.
-    fn plan(
-        &self,
-        target: &Target<'_>,
-        tree: &Tree,
-        history: &History,
-    ) -> Result<(Vec<Difference>, Vec<Difference>)> {
-        files::remove(&target.dest.join(STAGING))?;
+    fn plan(&self, target: &Target<'_>, tree: &Tree, history: &History) -> Result<Plan> {
+        if !self.options.dry_run {
+            files::remove(&target.dest.join(STAGING))?;
+        }
         let mut changes = self.survey(target, tree, &history.placed)?;
+        let discarded = if self.options.exact { target.disown(&mut changes)? } else { Vec::new() };
         let is_foreign = |it: &mut Difference| matches!(it.kind, Kind::Foreign { .. });
         let mut foreign: Vec<_> = changes.extract_if(.., is_foreign).collect();
         self.refuse_harm(target, tree, history, &changes)?;
@@ -77,7 +95,7 @@ impl Checkout {
             it.kind == Kind::ChangedAndDropped
                 || it.kind == Kind::Dropped && history.guards(it).is_some()
         }));
-        Ok((changes, foreign))
+        Ok(Plan { changes, foreign, discarded })
     }
 
     fn change(
@@ -148,12 +166,6 @@ impl Target<'_> {
     }
 }
 
-impl Kind {
-    fn brings_something(&self) -> bool {
-        matches!(self, Self::Missing | Self::Outdated | Self::InTheWay { .. })
-    }
-}
-
 /// Acts on one difference. Files are replaced by rename, never written: they may be the store's own.
 fn apply(root: &Dir, difference: &Difference, staging: &Dir, staged: &[u8]) -> io::Result<()> {
     let (path, name) = walk::split(&difference.path);
@@ -172,7 +184,7 @@ fn apply(root: &Dir, difference: &Difference, staging: &Dir, staged: &[u8]) -> i
             }
             renamed => renamed,
         },
-        Kind::Dropped => parent.remove_file(name),
+        Kind::Dropped | Kind::Discarded => parent.remove_file(name),
         Kind::DroppedDirectory => match parent.remove_empty_dir(name) {
             Err(cause)
                 if matches!(cause.kind(), Cause::DirectoryNotEmpty | Cause::AlreadyExists) =>

@@ -11,31 +11,12 @@ use clap::parser::ValueSource;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use crate::plugin::PluginCommand;
+use crate::project::ProjectCommand;
 use crate::store::StoreCommand;
-
-const EXAMPLES: &str = "\
-Examples:
-  cas get 'github.com/terraform-aws-modules/terraform-aws-vpc?ref=v5.21.0' vendor/vpc
-  cas get 'https://example.com/lint.tar.gz//*' tools/lint
-  cas probe git@github.com:org/repo.git
-  cas sync --locked --offline
-
-Exit codes:
-  0 done, 1 failed, 2 wrong usage or address, 3 not available offline,
-  4 refused by policy or a limit, 5 checksum, lock or store mismatch";
-
-const GET_EXAMPLES: &str = "\
-Examples:
-  cas get 'github.com/org/repo//modules/vpc?ref=v1.2.3' vpc
-  cas get 'git::ssh://git@example.com/repo.git?ref=main' repo
-  cas get 'https://example.com/tool.zip?checksum=sha256:9f86d0...' tool
-  cas get 'tfr:///terraform-aws-modules/vpc/aws?version=5.21.0' vpc
-  cas get 'oci://registry.example.com/modules/vpc?tag=v1' vpc
-  cas get --mutable ./template new-project";
 
 /// Fetches sources into a content-addressed store, and hard-links them into directories.
 #[derive(Parser)]
-#[command(name = "cas", version, after_help = EXAMPLES, max_term_width = 100)]
+#[command(name = "cas", version, max_term_width = 100)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -53,7 +34,6 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Fetch one source into a directory
-    #[command(after_help = GET_EXAMPLES)]
     Get {
         /// An address, in go-getter's syntax
         source: String,
@@ -65,19 +45,8 @@ pub enum Command {
         /// An address, in go-getter's syntax
         source: String,
     },
-    /// Make every target in cas.toml match cas.lock, adding new sources to the lock
-    Sync {
-        /// Fail rather than change cas.lock
-        #[arg(long, env = "CAS_LOCKED", value_parser = FalseyValueParser::new())]
-        locked: bool,
-    },
-    /// Resolve sources anew, rewrite cas.lock, and sync
-    Update {
-        /// The targets to update [default: all]
-        dest: Vec<PathBuf>,
-    },
-    /// List the targets that are missing or changed, and exit with 1 if there are any
-    Status,
+    #[command(flatten)]
+    Project(ProjectCommand),
     /// Measure, verify, shrink, export or import the store
     #[command(subcommand)]
     Store(StoreCommand),
@@ -94,6 +63,9 @@ pub enum Command {
 #[derive(Args)]
 #[command(next_help_heading = "Fetching")]
 pub struct Fetching {
+    /// Run as if started in this directory
+    #[arg(short = 'C', global = true, value_name = "DIR")]
+    pub directory: Option<PathBuf>,
     /// The store [default: cas/store in the cache directory]
     #[arg(long, global = true, env = "CAS_STORE", value_name = "DIR")]
     store: Option<PathBuf>,
@@ -216,7 +188,7 @@ impl Cli {
     /// An empty variable counts as unset, since CI templates pass those on.
     pub fn read() -> Result<Self, clap::Error> {
         let is_empty = |name: &OsStr| std::env::var_os(name).is_some_and(|value| value.is_empty());
-        let command = Self::command()
+        let command = crate::help::with_examples(Self::command())
             .mut_args(|arg| if arg.get_env().is_some_and(is_empty) { arg.env(None) } else { arg });
         let matches = command.try_get_matches()?;
         let mut cli = Self::from_arg_matches(&matches)?;

@@ -50,6 +50,16 @@ impl Console {
         }
     }
 
+    /// What clears the terminal of progress when the command is interrupted.
+    pub fn eraser(&self) -> impl FnOnce() + use<> {
+        let progress = self.progress.clone();
+        move || progress.erase()
+    }
+
+    pub fn is_json(&self) -> bool {
+        self.output.json
+    }
+
     /// Something that the user asked to see, as JSON or as `text`.
     pub fn answer(&self, value: &impl Serialize, text: impl Display) -> Result<()> {
         if self.output.json { self.print(serde_json::to_string(value)?) } else { self.print(text) }
@@ -67,6 +77,11 @@ impl Console {
         }
     }
 
+    /// A remark on stderr that nobody should miss, even with `--quiet`.
+    pub fn notice(&self, text: impl Display) {
+        self.progress.line(text);
+    }
+
     /// A reader that has seen enough, such as `head`, is no failure.
     pub fn print(&self, text: impl Display) -> Result<()> {
         match writeln!(io::stdout(), "{text}") {
@@ -76,15 +91,7 @@ impl Console {
     }
 
     pub fn placed(&self, placed: &Placed) -> Result<()> {
-        let how = if placed.cache == Cache::Hit { "cached" } else { "fetched" };
-        let at = placed
-            .revision
-            .as_ref()
-            .map(|revision| format!(" at {}", abbreviate(revision)))
-            .unwrap_or_default();
-        let (dest, files, bytes) =
-            (placed.dest.display(), count(placed.files, "file"), ByteSize(placed.bytes));
-        self.done(placed, format_args!("{dest}: {files}, {bytes}{at} ({how})"))
+        self.done(placed, describe(placed))
     }
 
     pub fn probed(&self, probe: &Probe) -> Result<()> {
@@ -120,12 +127,21 @@ impl Console {
     }
 }
 
+pub fn describe(placed: &Placed) -> String {
+    let how = if placed.cache == Cache::Hit { "cached" } else { "fetched" };
+    let at = placed.revision.as_ref().map(|revision| format!(" at {}", abbreviate(revision)));
+    let (dest, files, bytes) =
+        (placed.dest.display(), count(placed.files, "file"), ByteSize(placed.bytes));
+    format!("{dest}: {files}, {bytes}{} ({how})", at.unwrap_or_default())
+}
+
 pub fn count(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// Shortens a commit id as git would.
+/// Shortens a commit id as git would, alone or in `TAG@COMMIT`.
 pub fn abbreviate(revision: &str) -> &str {
-    let is_commit = revision.len() >= 40 && revision.bytes().all(|byte| byte.is_ascii_hexdigit());
-    if is_commit { &revision[..12] } else { revision }
+    let id = revision.rsplit('@').next().unwrap_or(revision);
+    let is_commit = id.len() >= 40 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+    if is_commit { &revision[..revision.len() - id.len() + 12] } else { revision }
 }

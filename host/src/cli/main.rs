@@ -3,12 +3,15 @@
 mod args;
 mod console;
 mod exit;
+mod help;
 mod plugin;
 mod process;
 mod progress;
 mod project;
+mod report;
 mod store;
 
+use anyhow::Context;
 use cas::SyncOptions;
 use clap::CommandFactory;
 
@@ -19,7 +22,7 @@ use self::exit::Exit;
 fn main() -> Exit {
     let cli = Cli::read().unwrap_or_else(|error| exit::usage(error));
     let console = Console::new(cli.output);
-    process::run(run(cli, &console)).unwrap_or_else(|error| console.fail(&error))
+    process::run(run(cli, &console), console.eraser()).unwrap_or_else(|error| console.fail(&error))
 }
 
 async fn run(cli: Cli, console: &Console) -> anyhow::Result<Exit> {
@@ -27,6 +30,10 @@ async fn run(cli: Cli, console: &Console) -> anyhow::Result<Exit> {
         let mut script = Vec::new();
         clap_complete::generate(shell, &mut Cli::command(), "cas", &mut script);
         return console.print(String::from_utf8_lossy(&script).trim_end()).map(|()| Exit::Done);
+    }
+    if let Some(directory) = &cli.fetching.directory {
+        let entering = || format!("cannot enter {directory:?}");
+        std::env::set_current_dir(directory).with_context(entering)?;
     }
     let builder = cli.sharing.apply(cli.fetching.builder()?).on_event(console.listener());
     if let Command::Plugin(command) = cli.command {
@@ -40,9 +47,7 @@ async fn run(cli: Cli, console: &Console) -> anyhow::Result<Exit> {
             console.placed(&cas.get(&args::source_for(&source, &dest)?, dest, checkout).await?)?
         }
         Command::Probe { source } => console.probed(&cas.probe(&source.parse()?).await?)?,
-        Command::Sync { locked } => return project::sync(&cas, sync.locked(locked), console).await,
-        Command::Update { dest } => return project::update(&cas, &dest, sync, console).await,
-        Command::Status => return project::status(&cas, console).await,
+        Command::Project(command) => return project::run(&cas, command, sync, console).await,
         Command::Store(command) => return store::run(&cas, command, console).await,
         Command::Completions { .. } | Command::Plugin(_) => unreachable!("handled above"),
     }

@@ -18,27 +18,37 @@ const NOTICE: Duration = Duration::from_millis(700);
 /// Enough for the most jobs. macOS allows no more, whatever its hard limit says.
 const OPEN_FILES: u64 = 10_240;
 
-/// Runs a command until it ends or a signal comes.
-pub fn run(command: impl Future<Output = Result<Exit>>) -> Result<Exit> {
+/// How long work that was interrupted has to clean up. A read of standard input never would.
+const CLEAN_UP: Duration = Duration::from_secs(5);
+
+/// Runs a command until it ends or a signal comes, at which `on_signal` is called.
+pub fn run(
+    command: impl Future<Output = Result<Exit>>,
+    on_signal: impl FnOnce() + Send + 'static,
+) -> Result<Exit> {
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     let raised = current.map(|current| current.max(OPEN_FILES.min(maximum.unwrap_or(u64::MAX))));
     let _ = setrlimit(Resource::Nofile, Rlimit { current: raised, maximum });
 
-    let signalled = watch_signals()?;
-    // Getters and checkouts have threads of their own. Dropping the runtime waits for those, so
-    // an interrupted command cleans up before the process ends.
-    runtime()?.block_on(async {
+    let signalled = watch_signals(on_signal)?;
+    let runtime = runtime()?;
+    let outcome = runtime.block_on(async {
         let command = std::pin::pin!(command);
         tokio::select! {
             biased;
             Ok((exit, _noticed)) = signalled => Ok(exit),
             outcome = command => outcome,
         }
-    })
+    });
+    // Getters and checkouts have threads of their own.
+    runtime.shutdown_timeout(CLEAN_UP);
+    outcome
 }
 
 /// Gives the first signal, with a sender that must be dropped in time.
-fn watch_signals() -> Result<oneshot::Receiver<(Exit, oneshot::Sender<()>)>> {
+fn watch_signals(
+    on_signal: impl FnOnce() + Send + 'static,
+) -> Result<oneshot::Receiver<(Exit, oneshot::Sender<()>)>> {
     let (runtime, (tell, told)) = (runtime()?, oneshot::channel());
     let listen = |kind| runtime.block_on(async { signal(kind) });
     let mut hangup = listen(SignalKind::hangup())?;
@@ -50,6 +60,7 @@ fn watch_signals() -> Result<oneshot::Receiver<(Exit, oneshot::Sender<()>)>> {
             _ = interrupt.recv() => Exit::Interrupted,
             _ = terminate.recv() => Exit::Terminated,
         };
+        on_signal();
         let (notice, noticed) = oneshot::channel();
         let _ = tell.send((exit, notice));
         if tokio::time::timeout(NOTICE, noticed).await.is_err() {

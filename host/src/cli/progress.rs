@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use cas::Event;
-use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 const WITH_TOTAL: &str = "{prefix:>12} [{bar:20}] {bytes:>10} {wide_msg}";
 const WITHOUT_TOTAL: &str = "{prefix:>12} {spinner} {bytes:>10} {wide_msg}";
@@ -55,6 +55,15 @@ impl Progress {
                 }
             }
             _ => {}
+        }
+    }
+
+    /// Takes every bar off the screen, for good.
+    pub fn erase(&self) {
+        if let Some(screen) = &self.screen {
+            self.bars.lock().unwrap().drain().for_each(|(_, bar)| bar.finish_and_clear());
+            let _ = screen.clear();
+            screen.set_draw_target(ProgressDrawTarget::hidden());
         }
     }
 

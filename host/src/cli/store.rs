@@ -1,11 +1,15 @@
 //! `cas store`.
 
-use std::path::PathBuf;
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
 use bytesize::ByteSize;
-use cas::{BundleInfo, Cas, DamageKind, GcOptions, GcReport, Project, StoreInfo, VerifyReport};
+use cas::{
+    BundleInfo, Cas, DamageKind, ExportOptions, GcOptions, GcReport, Project, StoreInfo,
+    VerifyReport,
+};
 use clap::Subcommand;
 
 use crate::console::{Console, abbreviate, count};
@@ -29,21 +33,30 @@ pub enum StoreCommand {
         /// Keep only what was used within this time, as in 30d
         #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
         max_age: Option<Duration>,
+        /// Keep only what this project's cas.lock places
+        #[arg(long)]
+        keep_locked: bool,
         /// Only say what would be removed
         #[arg(long)]
         dry_run: bool,
     },
     /// Write what cas.lock needs to one file; outside a project, the whole store
     Export {
-        /// The bundle to write
+        /// The bundle to write, or - for standard output
         file: PathBuf,
         /// Export the whole store, even in a project
         #[arg(long)]
         all: bool,
+        /// Only what cas.lock places, which is all that `cas sync --locked` needs
+        #[arg(long, conflicts_with = "all")]
+        locked_only: bool,
+        /// Of that, only what an older cas.lock did not place
+        #[arg(long, value_name = "OLD_LOCK", conflicts_with = "all")]
+        since: Option<PathBuf>,
     },
     /// Verify a bundle and store its trees; with --trust-keys, its keys and probes too
     Import {
-        /// The bundle to read
+        /// The bundle to read, or - for standard input
         file: PathBuf,
     },
 }
@@ -58,26 +71,39 @@ pub async fn run(cas: &Cas, command: StoreCommand, console: &Console) -> Result<
             let report = if repair { cas.repair().await? } else { cas.verify().await? };
             return verified(&report, repair, console);
         }
-        StoreCommand::Gc { max_size, max_age, dry_run } => {
+        StoreCommand::Gc { max_size, max_age, keep_locked, dry_run } => {
             let options = GcOptions::new().max_size(max_size.map(|size| size.0)).max_age(max_age);
-            let report = cas.gc(options.dry_run(dry_run)).await?;
+            let report = match keep_locked {
+                true => cas.gc_keeping(&Project::find(".")?, options.dry_run(dry_run)).await?,
+                false => cas.gc(options.dry_run(dry_run)).await?,
+            };
             match dry_run {
                 true => console.answer(&report, describe_gc("would remove", &report))?,
                 false => console.done(&report, describe_gc("removed", &report))?,
             }
         }
-        StoreCommand::Export { file, all } => {
-            let (info, what) = match Project::locate(".").filter(|_| !all) {
-                Some(root) => {
-                    (cas.export(&Project::find(root)?, &file).await?, "cas.lock's sources")
-                }
-                None => (cas.export_all(&file).await?, "the whole store"),
+        StoreCommand::Export { file, all, locked_only, since } => {
+            let is_of_project =
+                locked_only || since.is_some() || !all && Project::locate(".").is_some();
+            let options = ExportOptions::new().locked_only(locked_only).since(since);
+            let (bundle, what) = match is_of_project {
+                true => (cas.bundle(&Project::find(".")?, &options).await?, "cas.lock's sources"),
+                false => (cas.bundle_all().await?, "the whole store"),
             };
-            let (file, contents) = (file.display(), describe_bundle(&info));
-            console.done(&info, format_args!("exported {what} to {file}: {contents}"))?;
+            if is_stream(&file, io::stdout()) {
+                let contents = describe_bundle(&bundle.write(io::stdout()).await?);
+                console.note(format_args!("exported {what}: {contents}"));
+            } else {
+                let info = bundle.save(&file).await?;
+                let (file, contents) = (file.display(), describe_bundle(&info));
+                console.done(&info, format_args!("exported {what} to {file}: {contents}"))?;
+            }
         }
         StoreCommand::Import { file } => {
-            let info = cas.import(file).await?;
+            let info = match is_stream(&file, io::stdin()) {
+                true => cas.import_from(io::stdin()).await?,
+                false => cas.import(file).await?,
+            };
             console.done(&info, format_args!("imported {}", describe_bundle(&info)))?;
             if info.ignored_records > 0 {
                 console.note(
@@ -87,6 +113,15 @@ pub async fn run(cas: &Cas, command: StoreCommand, console: &Console) -> Result<
         }
     }
     Ok(Exit::Done)
+}
+
+/// Whether `file` stands for `stream`, which a bundle cannot pass through if it is a terminal.
+fn is_stream(file: &Path, stream: impl IsTerminal) -> bool {
+    if file == "-" && stream.is_terminal() {
+        let message = "a bundle is not text\nhelp: use a pipe, or name a file\n";
+        crate::exit::usage(clap::Error::raw(clap::error::ErrorKind::ValueValidation, message));
+    }
+    file == "-"
 }
 
 fn verified(report: &VerifyReport, repaired: bool, console: &Console) -> Result<Exit> {

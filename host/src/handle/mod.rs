@@ -79,9 +79,13 @@ impl Cas {
         Store::open(&self.0.store, access, &self.0.events).await
     }
 
-    async fn resolver(&self, freshness: Freshness, mut scope: Scope) -> Result<Resolver> {
+    async fn resolver(&self, freshness: Freshness, scope: Scope) -> Result<Resolver> {
+        self.resolver_with(Settings { freshness, ..self.0.settings }, scope).await
+    }
+
+    async fn resolver_with(&self, settings: Settings, mut scope: Scope) -> Result<Resolver> {
         let Parts { policy, network, in_flight, events, .. } = &*self.0;
-        let freshness = freshness.max(self.0.settings.freshness);
+        let freshness = settings.freshness.max(self.0.settings.freshness);
         let store = self.open_store(Access::Shared).await?;
         let is_in_reach = |cache: &Arc<RemoteCache>| {
             freshness < Freshness::Offline || freshness == Freshness::Offline && cache.is_local()
@@ -96,7 +100,7 @@ impl Cas {
             in_flight: in_flight.clone(),
             command: Default::default(),
             events: events.clone(),
-            settings: Settings { freshness, ..self.0.settings },
+            settings: Settings { freshness, ..settings },
         };
         scope.left_out.extend(self.0.records.root().map(files::canonical));
         Ok(Resolver::new(setup, self.0.getters.catalog()?, scope))

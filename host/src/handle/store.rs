@@ -1,12 +1,16 @@
 //! Commands on the store.
 
+use std::collections::HashSet;
 use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use super::{Cas, Parts};
-use crate::bundle::{self, BundleInfo, Contents};
+use crate::bundle::{self, Bundle, BundleInfo, Contents};
+use crate::digest::Digest;
 use crate::error::{Doing, Result};
 use crate::os::Access;
+use crate::project::Project;
 use crate::store::Store;
 use crate::task::{self, Cancel};
 use crate::upkeep::{self, GcOptions, GcReport, StoreInfo, VerifyReport};
@@ -30,9 +34,55 @@ impl Cas {
 
     /// Frees space in the store. It waits for running fetches, and harms no target.
     pub async fn gc(&self, options: GcOptions) -> Result<GcReport> {
+        self.collect(options, |_| Ok(None)).await
+    }
+
+    /// Like [`Cas::gc`], but keeps only what a locked sync of `project` needs.
+    pub async fn gc_keeping(&self, project: &Project, options: GcOptions) -> Result<GcReport> {
+        let needs = project.needs()?;
+        self.collect(options, move |store| needs(store, options.dry_run).map(Some)).await
+    }
+
+    /// Writes every tree in the store to `file`, with all keys and recorded probes.
+    pub async fn export_all(&self, file: impl AsRef<Path>) -> Result<BundleInfo> {
+        self.bundle_all().await?.save(file).await
+    }
+
+    /// What [`Cas::export_all`] would write.
+    pub async fn bundle_all(&self) -> Result<Bundle> {
+        let gather = |store: &Store, _: &Parts, _: &Cancel| {
+            Ok(Bundle { contents: Contents::all_in(store)?, store: store.clone() })
+        };
+        self.on_store(Access::Shared, gather).await
+    }
+
+    /// Stores what a bundle holds and syncs it to disk, or fails and stores nothing.
+    ///
+    /// A lock file finds the trees by their digests. Keys and recorded probes, which no digest
+    /// proves, are taken only with [`Builder::trust_keys`](super::Builder::trust_keys).
+    pub async fn import(&self, file: impl AsRef<Path>) -> Result<BundleInfo> {
+        let path = file.as_ref();
+        let file = File::open(path).doing(|| format!("open {}", path.display()))?;
+        self.import_from(file).await.map_err(|error| error.context(path.display()))
+    }
+
+    /// Like [`Cas::import`], from a stream.
+    pub async fn import_from(&self, from: impl Read + Send + 'static) -> Result<BundleInfo> {
+        let import = self.on_store(Access::Shared, move |store, parts, cancel| {
+            bundle::import(store, from, parts.policy.limits(), parts.settings.trust_keys, cancel)
+        });
+        import.await
+    }
+
+    /// `only` gives the trees that may stay, or `None` for any.
+    async fn collect(
+        &self,
+        options: GcOptions,
+        only: impl FnOnce(&Store) -> Result<Option<HashSet<Digest>>> + Send + 'static,
+    ) -> Result<GcReport> {
         let access = if options.dry_run { Access::Shared } else { Access::Exclusive };
         let collect = self.on_store(access, move |store, parts, cancel| {
-            let report = upkeep::gc(store, options, cancel)?;
+            let report = upkeep::gc(store, options, only(store)?.as_ref(), cancel)?;
             if let Some(Err(error)) =
                 (!options.dry_run).then(|| parts.records.prune(options.max_age))
             {
@@ -41,29 +91,6 @@ impl Cas {
             Ok(report)
         });
         collect.await
-    }
-
-    /// Writes every tree in the store to `file`, with all keys and recorded probes.
-    pub async fn export_all(&self, file: impl AsRef<Path>) -> Result<BundleInfo> {
-        let file = file.as_ref().to_owned();
-        self.on_store(Access::Shared, move |store, _, cancel| {
-            Contents::all_in(store)?.save(store, &file, cancel)
-        })
-        .await
-    }
-
-    /// Stores what a bundle holds and syncs it to disk, or fails and stores nothing.
-    ///
-    /// A lock file finds the trees by their digests. Keys and recorded probes, which no digest
-    /// proves, are taken only with [`Builder::trust_keys`](super::Builder::trust_keys).
-    pub async fn import(&self, file: impl AsRef<Path>) -> Result<BundleInfo> {
-        let path = file.as_ref().to_owned();
-        let file = File::open(&path).doing(|| format!("open {}", path.display()))?;
-        let import = self.on_store(Access::Shared, move |store, parts, cancel| {
-            bundle::import(store, file, parts.policy.limits(), parts.settings.trust_keys, cancel)
-                .map_err(|error| error.context(path.display()))
-        });
-        import.await
     }
 
     async fn examine(&self, access: Access) -> Result<VerifyReport> {

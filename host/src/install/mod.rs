@@ -1,19 +1,23 @@
 //! From a source to a filled target. The resolver does all the fetching.
 
+mod edition;
+mod extent;
 mod placed;
 
 use std::path::Path;
 
 use tracing::Instrument;
 
+pub(crate) use self::edition::{Tag, edition};
+pub(crate) use self::extent::Extent;
 pub use self::placed::{Cache, Placed};
-use crate::checkout::{Checkout, CheckoutOptions, Fault};
+use crate::checkout::{Change, Checkout, CheckoutOptions, Fault};
 use crate::digest::Digest;
 use crate::error::{ErrorKind, Result};
 use crate::once::Memo;
 use crate::resolve::{Pin, Question, Resolved, Resolver};
 use crate::source::{Source, Subdir};
-use crate::store::Tree;
+use crate::store::Store;
 use crate::text;
 
 /// How often a checkout that finds a blob missing goes back for it.
@@ -21,7 +25,7 @@ const REPAIRS: u8 = 2;
 
 /// Installs the targets of one command, side by side. It may be given more at any time.
 pub(crate) struct Installer {
-    resolver: Resolver,
+    pub(crate) resolver: Resolver,
     pub(crate) checkout: Checkout,
     selected: Memo<Selection, Result<Resolved>>,
 }
@@ -31,7 +35,10 @@ pub(crate) struct Request<'a> {
     pub(crate) source: &'a Source,
     pub(crate) dest: &'a Path,
     pub(crate) options: CheckoutOptions,
+    pub(crate) extent: Extent,
     pub(crate) pin: Option<&'a Pin>,
+    /// The extent that the pin's tree was taken with, if that is another.
+    pub(crate) pinned_extent: Option<Extent>,
     /// Resolve the source even though it is pinned, to see that it still gives that tree.
     pub(crate) recheck: bool,
     /// What a lock file says that the target held.
@@ -43,20 +50,31 @@ pub(crate) struct Request<'a> {
 struct Selection {
     question: Question,
     subdir: Option<Subdir>,
-    pinned: Option<Digest>,
+    extent: Extent,
+    pinned: Option<(Digest, Option<Extent>)>,
     allow_escaping_links: bool,
 }
 
 impl<'a> Request<'a> {
     /// One with no lock file behind it.
     pub(crate) fn new(source: &'a Source, dest: &'a Path, options: CheckoutOptions) -> Self {
-        Self { source, dest, options, pin: None, recheck: false, earlier: None }
+        let (extent, pin, pinned_extent, recheck, earlier) = Default::default();
+        Self { source, dest, options, extent, pin, pinned_extent, recheck, earlier }
     }
 }
 
 impl Installer {
     pub(crate) fn new(checkout: Checkout, resolver: Resolver) -> Self {
         Self { resolver, checkout, selected: Memo::default() }
+    }
+
+    pub(crate) fn store(&self) -> &Store {
+        self.resolver.store()
+    }
+
+    /// The tree that a target would get. A later [`Self::install`] of the request resolves nothing.
+    pub(crate) async fn resolve(&self, request: &Request<'_>) -> Result<Resolved> {
+        self.select(request, 0).await.map_err(|error| error.context(request.source))
     }
 
     /// Fills a target, and gives what a lock file would hold for it.
@@ -66,10 +84,12 @@ impl Installer {
             for repair in 0..=REPAIRS {
                 let selected = self.select(&request, repair).await?;
                 fetched |= selected.fetched;
-                match self.place(&request, selected.tree.clone()).await {
-                    Ok(()) => {
-                        self.share(request.source, &selected).await;
-                        return Ok(describe(&request, selected, fetched));
+                match self.place(&request, &selected).await {
+                    Ok(change) => {
+                        if !request.options.dry_run {
+                            self.share(request.source, &selected).await;
+                        }
+                        return Ok(describe(&request, selected, fetched, change));
                     }
                     Err(Fault::Failed(error)) => return Err(error),
                     Err(Fault::BlobMissing) => tracing::debug!("a blob is missing or damaged"),
@@ -100,11 +120,15 @@ impl Installer {
         let pin = request.pin.filter(|_| !request.recheck);
         let question = self.resolver.question(source, pin.map_or(&[], |pin| &pin.trail), repair);
         let allow_escaping_links = request.options.allow_escaping_links;
-        let (subdir, pinned) = (source.subdir().cloned(), request.pin.map(|pin| pin.tree));
-        let selection =
-            Selection { question: question.clone(), subdir, pinned, allow_escaping_links };
+        let selection = Selection {
+            question: question.clone(),
+            subdir: source.subdir().cloned(),
+            extent: request.extent.clone(),
+            pinned: request.pin.map(|pin| (pin.tree, request.pinned_extent.clone())),
+            allow_escaping_links,
+        };
         let select = async {
-            if let Some(pin) = pin
+            if let Some(pin) = pin.filter(|_| request.pinned_extent.is_none())
                 && let Some(stored) = self.resolver.pinned(source, pin, repair > 0).await?
             {
                 self.resolver.select(&stored, None, allow_escaping_links)?;
@@ -117,14 +141,23 @@ impl Installer {
 
     /// Takes the target's part of a source, and holds it against the pin.
     fn narrow(&self, request: &Request<'_>, whole: Resolved) -> Result<Resolved> {
-        let escaping = request.options.allow_escaping_links;
-        let tree = self.resolver.select(&whole, request.source.subdir(), escaping)?;
-        if let Some(pin) = request.pin.filter(|pin| pin.tree != tree.digest()) {
+        let (source, setup) = (request.source, &self.resolver.setup);
+        let take = |extent: &Extent, escaping| {
+            extent.take(&whole, source, escaping, setup.policy.limits())
+        };
+        let (tree, unmatched) = take(&request.extent, request.options.allow_escaping_links)?;
+        for pattern in unmatched {
+            setup.events.warn(format_args!("{source}: the pattern `{pattern}` matches nothing"));
+        }
+        let found = match &request.pinned_extent {
+            Some(extent) => take(extent, true)?.0.digest(),
+            None => tree.digest(),
+        };
+        if let Some(pin) = request.pin.filter(|pin| pin.tree != found) {
             return Err(ErrorKind::Mismatch
                 .error(format!(
-                    "its content is not what the lock file pins\n  locked:  {}\n  fetched: {}",
-                    pin.tree,
-                    tree.digest()
+                    "its content is not what the lock file pins\n  locked:  {}\n  fetched: {found}",
+                    pin.tree
                 ))
                 .with_help("find out why the source changed; `cas update` accepts the change"));
         }
@@ -132,12 +165,15 @@ impl Installer {
         if tree.digest() != whole.tree.digest() || whole.trail.len() > 1 {
             let _ = self.resolver.store().put_tree(&tree);
         }
-        Ok(Resolved { tree, subdirs: Vec::new(), ..whole })
+        let subdirs = if request.extent == Extent::Whole { whole.subdirs } else { Vec::new() };
+        Ok(Resolved { tree, subdirs, ..whole })
     }
 
-    async fn place(&self, request: &Request<'_>, tree: Tree) -> Result<(), Fault> {
-        let (dest, earlier) = (request.dest.to_owned(), request.earlier);
-        self.checkout.run(request.options, move |it| it.place(&dest, &tree, earlier)).await
+    async fn place(&self, request: &Request<'_>, selected: &Resolved) -> Result<Change, Fault> {
+        let (dest, earlier, tree) =
+            (request.dest.to_owned(), request.earlier, selected.tree.clone());
+        let edition = edition(request.source, selected.trail[0].revision.as_deref());
+        self.checkout.run(request.options, move |it| it.place(&dest, &tree, edition, earlier)).await
     }
 
     /// A working copy is always read anew, so nobody would ask the remote cache for it.
@@ -150,7 +186,12 @@ impl Installer {
     }
 }
 
-fn describe(request: &Request<'_>, selected: Resolved, fetched: bool) -> (Placed, Pin) {
+fn describe(
+    request: &Request<'_>,
+    selected: Resolved,
+    fetched: bool,
+    change: Change,
+) -> (Placed, Pin) {
     let Resolved { tree, trail, .. } = selected;
     let placed = Placed {
         source: request.source.to_string(),
@@ -161,6 +202,7 @@ fn describe(request: &Request<'_>, selected: Resolved, fetched: bool) -> (Placed
         cache: if fetched { Cache::Miss } else { Cache::Hit },
         files: tree.files(),
         bytes: tree.size(),
+        change: Some(change).filter(|change| !change.is_nothing()),
     };
     (placed, Pin { tree: tree.digest(), trail })
 }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use crate::checkout::Change;
 use crate::digest::Digest;
 
 /// A target that holds its source.
@@ -27,6 +28,8 @@ pub struct Placed {
     pub files: u64,
     /// The sum of the files' lengths.
     pub bytes: u64,
+    /// What is different now; `None` if the target already held this.
+    pub change: Option<Change>,
 }
 
 /// Whether the store held a source.

@@ -51,7 +51,8 @@ impl Address {
         }
         let source = Source::parse_in(text, Path::new("/"))?;
         let is_directory = source.local_path().is_some_and(|path| path.is_dir());
-        let kind = if source.is_working_copy() && is_directory { Self::Absolute } else { Self::Remote };
+        let kind =
+            if source.is_working_copy() && is_directory { Self::Absolute } else { Self::Remote };
         Ok((kind(source), text.into()))
     }
 }

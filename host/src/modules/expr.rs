@@ -48,9 +48,9 @@ impl Expr {
             Self::Text(text) if text.contains('{') => hcl_edit::parser::parse_template(&text)
                 .map_or(Self::Other, |template| Self::of_template(&template)),
             Self::List(items) => Self::List(items.into_iter().map(Self::with_templates).collect()),
-            Self::Object(pairs) => {
-                Self::Object(pairs.into_iter().map(|(key, it)| (key, it.with_templates())).collect())
-            }
+            Self::Object(pairs) => Self::Object(
+                pairs.into_iter().map(|(key, it)| (key, it.with_templates())).collect(),
+            ),
             other => other,
         }
     }

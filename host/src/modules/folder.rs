@@ -10,7 +10,7 @@ use std::time::SystemTime;
 use super::Modules;
 use super::manifest::{MANIFEST, Manifest};
 use super::walk::{Plan, Planned};
-use crate::checkout::{Checkout, STAGING};
+use crate::checkout::{Checkout, CheckoutOptions, STAGING};
 use crate::error::{Doing, Error, ErrorKind, Result};
 use crate::event::Events;
 use crate::install::Placed;
@@ -40,9 +40,10 @@ impl Modules<'_> {
         if plan.calls.is_empty() && !path.exists() {
             return Ok(Installed::default());
         }
-        let (_slot, _turn) = (self.open_folders.acquire().await, self.take_turn(&path).await?);
+        let _slot = self.open_folders.acquire().await;
+        let _turn = if self.options.dry_run { None } else { self.take_turn(&path).await? };
         let (checkout, events) = (&self.installer.checkout, self.events.clone());
-        let opened = checkout.run(self.options, {
+        let opened = checkout.run(CheckoutOptions { exact: false, ..self.options }, {
             let plan = plan.clone();
             move |checkout| Folder::make_room(plan, &checkout, &events)
         });
@@ -55,11 +56,17 @@ impl Modules<'_> {
         for (package, result) in packages.iter().zip(results.await) {
             let key = package.key();
             match result {
-                Ok((placed, _)) => folder.done.placed.push(Placed { dest: plan.root.shown(&key), ..placed }),
+                Ok((placed, _)) => {
+                    folder.done.placed.push(Placed { dest: plan.root.shown(&key), ..placed })
+                }
                 Err(error) => folder.fail(&key, error),
             }
         }
-        task::blocking(move |_| folder.finish()).await
+        if self.options.dry_run {
+            Ok(folder.done)
+        } else {
+            task::blocking(|_| folder.finish()).await
+        }
     }
 
     /// A filesystem that cannot lock directories goes without.
@@ -96,7 +103,8 @@ impl Folder {
         let path = plan.root.folder_path();
         let before = Manifest::read(&path);
         let (after, mut meanwhile) = (plan.manifest(&before), before.clone());
-        let mut folder = Self { plan: plan.clone(), path, before, after, done: Installed::default() };
+        let mut folder =
+            Self { plan: plan.clone(), path, before, after, done: Installed::default() };
         folder.remove_uncalled(checkout, events)?;
         for (key, planned) in &plan.calls {
             let dest = folder.path.join(key);
@@ -108,13 +116,15 @@ impl Folder {
                 },
                 Planned::Link(_, target) if dest.read_link().ok().as_ref() != Some(target) => {
                     checkout.discard(&dest)?;
-                    link(&folder.path, key, target)?;
+                    if !checkout.is_dry_run() {
+                        link(&folder.path, key, target)?;
+                    }
                 }
                 _ => continue,
             }
             meanwhile.remove_branch(key);
         }
-        if meanwhile != folder.before {
+        if meanwhile != folder.before && !checkout.is_dry_run() {
             meanwhile.write(&folder.path)?;
         }
         Ok(folder)
@@ -123,7 +133,15 @@ impl Folder {
     /// Only `modules.json` or a record of `cas` shows that a directory is a package. Others stay.
     fn remove_uncalled(&mut self, checkout: &Checkout, events: &Events) -> Result<()> {
         let (mut strays, mut names) = (Vec::new(), Vec::new());
-        for entry in fs_err::read_dir(&self.path)? {
+        // Only in a dry run is the folder not there yet.
+        for entry in self
+            .path
+            .exists()
+            .then(|| fs_err::read_dir(&self.path))
+            .transpose()?
+            .into_iter()
+            .flatten()
+        {
             names.push(entry?.file_name().to_string_lossy().into_owned());
         }
         names.sort();
@@ -143,7 +161,9 @@ impl Folder {
                 }
             };
             match removed {
-                Ok(was_there) => self.done.removed.extend(was_there.then(|| self.plan.root.shown(&name))),
+                Ok(was_there) => {
+                    self.done.removed.extend(was_there.then(|| self.plan.root.shown(&name)))
+                }
                 Err(error) => self.done.failed.push((self.plan.root.shown(&name), error)),
             }
         }
@@ -173,6 +193,7 @@ impl Folder {
 
 fn link(folder: &Path, name: &str, target: &Path) -> Result<()> {
     let target = target.as_os_str().as_encoded_bytes();
-    let linked = Dir::open(folder).and_then(|it| it.symlink(name.as_bytes(), target, SystemTime::now()));
+    let linked =
+        Dir::open(folder).and_then(|it| it.symlink(name.as_bytes(), target, SystemTime::now()));
     linked.doing(|| format!("create {}", folder.join(name).display()))
 }

@@ -51,7 +51,8 @@ impl Manifest {
     /// One that is absent or damaged is empty. A key that is no plain name is left out.
     pub(super) fn read(folder: &Path) -> Self {
         let File { modules } = files::read_json(&folder.join(MANIFEST)).unwrap_or_default();
-        let is_name = |it: &Record| Path::new(&it.key).file_name().is_some_and(|name| *name == *it.key);
+        let is_name =
+            |it: &Record| Path::new(&it.key).file_name().is_some_and(|name| *name == *it.key);
         Self(modules.into_iter().filter(is_name).map(|it| (it.key.clone(), it)).collect())
     }
 

@@ -22,12 +22,11 @@ use std::sync::Arc;
 use tokio::sync::Semaphore;
 
 use self::config::Module;
-pub(crate) use self::config::is_module;
 pub(crate) use self::folder::Installed;
 use self::manifest::{MANIFEST, Manifest};
 use self::package::Packages;
-pub(crate) use self::package::{Package, PackagePin, PinOf};
-pub(crate) use self::root::{Root, check_distinct, modules_beneath, uncalled};
+pub(crate) use self::package::{Package, PackagePin};
+pub(crate) use self::root::{Root, keep_distinct, modules_beneath, uncalled};
 pub use self::tool::Tool;
 pub(crate) use self::walk::{Plan, Stuck};
 use crate::checkout::CheckoutOptions;
@@ -62,12 +61,8 @@ pub(crate) struct Listing {
 }
 
 impl<'a> Modules<'a> {
-    pub(crate) fn new(
-        tool: Tool,
-        installer: &'a Installer,
-        options: CheckoutOptions,
-        events: &'a Events,
-    ) -> Self {
+    pub(crate) fn new(tool: Tool, installer: &'a Installer, options: CheckoutOptions) -> Self {
+        let events = &installer.resolver.setup.events;
         let (packages, on_disk) = (Packages::new(installer, options), Memo::default());
         let open_folders = Semaphore::new(MOST_OPEN_FOLDERS);
         Self { tool, installer, options, events, packages, on_disk, open_folders }
@@ -82,14 +77,21 @@ impl<'a> Modules<'a> {
 impl Plan {
     /// Each package's directory as it is shown, its path, and the tree that it should hold.
     pub(crate) fn targets(&self) -> impl Iterator<Item = (PathBuf, PathBuf, Digest)> {
-        self.packages().map(|it| (self.root.shown(&it.key()), it.dest.clone(), it.tree.digest()))
+        self.packages().map(|it| (self.shown(it), it.dest.clone(), it.tree.digest()))
+    }
+
+    /// How reports name a package's directory.
+    pub(crate) fn shown(&self, package: &Package) -> PathBuf {
+        self.root.shown(&package.key())
     }
 
     pub(crate) fn listing(&self) -> Listing {
         let found = Manifest::read(&self.root.folder_path());
         let wanted = self.manifest(&found).0;
-        let is_listed = wanted.iter().all(|(key, it)| found.0.get(key).is_some_and(|own| own.agrees_with(it)));
-        let uncalled = found.0.iter().filter(|(key, it)| it.is_package() && !wanted.contains_key(*key));
+        let is_listed =
+            wanted.iter().all(|(key, it)| found.0.get(key).is_some_and(|own| own.agrees_with(it)));
+        let uncalled =
+            found.0.iter().filter(|(key, it)| it.is_package() && !wanted.contains_key(*key));
         Listing {
             outdated: (!is_listed).then(|| self.root.shown(MANIFEST)),
             uncalled: uncalled.map(|(key, _)| self.root.shown(key)).collect(),

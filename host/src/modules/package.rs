@@ -13,7 +13,7 @@ use crate::install::{Extent, Installer, Request};
 use crate::once::Memo;
 use crate::resolve::Pin;
 use crate::source::{Source, Subdir};
-use crate::store::{Node, Store, Tree};
+use crate::store::{Store, Tree};
 use crate::task;
 
 /// What a lock file holds for a call.
@@ -34,7 +34,6 @@ pub(crate) struct Package {
     pub(crate) found: PackagePin,
     pub(super) dest: PathBuf,
     pub(super) tree: Tree,
-    extent: Extent,
     held_to: Option<Pin>,
 }
 
@@ -56,7 +55,7 @@ struct ModuleId {
 impl Package {
     /// The request that resolved it, so that placing it resolves nothing again.
     pub(super) fn request(&self, options: CheckoutOptions) -> Request<'_> {
-        request(&self.source, &self.dest, self.extent, self.held_to.as_ref(), options)
+        request(&self.source, &self.dest, self.held_to.as_ref(), options)
     }
 
     pub(super) fn key(&self) -> String {
@@ -80,12 +79,9 @@ impl<'a> Packages<'a> {
         dest: PathBuf,
         mut held_to: Option<PackagePin>,
     ) -> Result<Package> {
-        // The tools keep all of what a registry points at, but only the named part of what a web
-        // page does.
-        let extent = if source.url().scheme() == "tfr" { Extent::Whole } else { Extent::Part };
         loop {
             let pin = held_to.as_ref().map(|it| it.pin.clone());
-            let request = request(&source, &dest, extent, pin.as_ref(), self.options);
+            let request = request(&source, &dest, pin.as_ref(), self.options);
             let resolved = self.installer.resolve(&request).await?;
             let found = held_to.clone().unwrap_or_else(|| PackagePin {
                 pin: Pin { tree: resolved.tree.digest(), trail: resolved.trail },
@@ -94,7 +90,7 @@ impl<'a> Packages<'a> {
             let first = self.first_for(&source, &found);
             if pin.is_some() || first.pin.tree == found.pin.tree {
                 let tree = resolved.tree;
-                return Ok(Package { source, found, dest, tree, extent, held_to: pin });
+                return Ok(Package { source, found, dest, tree, held_to: pin });
             }
             held_to = Some(first);
         }
@@ -134,18 +130,23 @@ impl<'a> Packages<'a> {
 fn request<'r>(
     source: &'r Source,
     dest: &'r Path,
-    extent: Extent,
     pin: Option<&'r Pin>,
     options: CheckoutOptions,
 ) -> Request<'r> {
-    Request { pin, extent, recheck: source.is_working_copy(), ..Request::new(source, dest, options) }
+    // The tools keep all of what a registry points at, but only the named part of what a web page does.
+    let extent = if source.is_in_registry() { Extent::Whole } else { Extent::default() };
+    Request {
+        pin,
+        extent,
+        recheck: source.is_working_copy(),
+        ..Request::new(source, dest, options)
+    }
 }
 
 fn parse(tool: Tool, store: &Store, tree: &Tree, directory: &[u8]) -> Result<Module> {
-    let files = checkout::children(tree, directory).filter_map(|(name, node)| match node {
-        Node::File(blob) => Some((str::from_utf8(name).ok()?.to_owned(), blob.content)),
-        _ => None,
-    });
+    let files = checkout::files_in(tree, directory).into_iter();
+    let files = files
+        .filter_map(|(name, blob)| Some((str::from_utf8(name).ok()?.to_owned(), blob.content)));
     let files: HashMap<_, _> = files.collect();
     Module::parse(tool, files.keys().cloned().collect(), |name| {
         config::check_length(name, files[name].size)?;

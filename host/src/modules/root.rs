@@ -8,7 +8,7 @@ use super::config::{self, Module};
 use super::place::{self, Place};
 use super::scope::{Inputs, Scope};
 use super::tool::Tool;
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::files;
 
 #[derive(Clone, Debug)]
@@ -50,15 +50,19 @@ impl Root {
     }
 }
 
-/// Refuses roots that would fill one folder, as they do under an absolute `TF_DATA_DIR`.
-pub(crate) fn check_distinct(roots: &[Root]) -> Result<()> {
-    let mut seen = BTreeSet::new();
-    match roots.iter().find(|root| !seen.insert(place::tidy(&root.folder_path()))) {
-        None => Ok(()),
-        Some(root) => Err(ErrorKind::Invalid
-            .error(format!("several roots would install their modules in {}", root.folder_path().display()))
-            .with_help("make TF_DATA_DIR a path within each root, or name one root at a time")),
-    }
+/// Drops second names for one root. Refuses different roots that would fill one folder, as they do
+/// under an absolute `TF_DATA_DIR`.
+pub(crate) fn keep_distinct(roots: &mut Vec<Root>) -> Result<(), (PathBuf, Error)> {
+    let (mut directories, mut folders) = (BTreeSet::new(), BTreeSet::new());
+    roots.retain(|root| directories.insert(root.directory.clone()));
+    let Some(root) = roots.iter().find(|root| !folders.insert(place::tidy(&root.folder_path())))
+    else {
+        return Ok(());
+    };
+    let message =
+        format!("several roots would install their modules in {}", root.folder_path().display());
+    let help = "make TF_DATA_DIR a path within each root, or name one root at a time";
+    Err((root.name.clone(), ErrorKind::Invalid.error(message).with_help(help)))
 }
 
 /// The directories with a module in them at or beneath `start`. Hidden ones, such as `.terraform`,

@@ -95,7 +95,8 @@ fn of_json(name: &str, text: &str) -> Result<File> {
     let named = |body, wanted| members(body).into_iter().filter(move |(key, _)| *key == wanted);
     let labelled = |kind| named(&whole, kind).flat_map(|(_, blocks)| members(blocks));
     let in_each = |kind, inner| {
-        labelled(kind).flat_map(move |(label, body)| named(body, inner).map(move |it| (label, it.1)))
+        labelled(kind)
+            .flat_map(move |(label, body)| named(body, inner).map(move |it| (label, it.1)))
     };
     let owned = |(key, value): (&str, &Expr)| (key.to_owned(), value.clone());
     Ok(File {

@@ -32,7 +32,7 @@ const ENDINGS: [(&str, &str); 4] = [
 ];
 
 impl Tool {
-    pub(super) fn registry(self) -> &'static str {
+    pub(crate) fn registry(self) -> &'static str {
         match self {
             Self::OpenTofu => "registry.opentofu.org",
             Self::Terraform => "registry.terraform.io",

@@ -77,7 +77,9 @@ impl Plan {
 impl Planned {
     pub(super) fn record(&self) -> Option<&Record> {
         match self {
-            Self::Relative(record) | Self::Link(record, _) | Self::Package(record, _) => Some(record),
+            Self::Relative(record) | Self::Link(record, _) | Self::Package(record, _) => {
+                Some(record)
+            }
             Self::LeftForInit => None,
         }
     }
@@ -120,7 +122,12 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn call<'a>(&'a self, caller: &'a Caller<'a>, key: String, call: &'a Call) -> BoxFuture<'a, ()> {
+    fn call<'a>(
+        &'a self,
+        caller: &'a Caller<'a>,
+        key: String,
+        call: &'a Call,
+    ) -> BoxFuture<'a, ()> {
         async move {
             let followed = match self.count.fetch_add(1, Relaxed) {
                 ..MOST_CALLS => self.follow(caller, &key, call).await,
@@ -138,7 +145,9 @@ impl Walk<'_> {
     async fn follow(&self, caller: &Caller<'_>, key: &str, call: &Call) -> Result<()> {
         if hcl_edit::Ident::try_new(call.name.clone()).is_err() {
             let error = ErrorKind::Invalid.error("that is no name for a module");
-            return Err(error.with_help("use letters, digits, `_` and `-`, and start with a letter"));
+            return Err(
+                error.with_help("use letters, digits, `_` and `-`, and start with a letter")
+            );
         }
         let [source, version] =
             ["source", "version"].map(|name| caller.scope.text(call.arguments.get(name)));
@@ -160,7 +169,8 @@ impl Walk<'_> {
         let module = &*self.module(&place).await?;
         let scope = Scope { module, inputs: Inputs::Call(&caller.scope, &call.arguments) };
         let own = Caller { place: &place, scope, parent: Some(caller), is_test: false };
-        let calls = module.calls.iter().map(|(name, it)| self.call(&own, format!("{key}.{name}"), it));
+        let calls =
+            module.calls.iter().map(|(name, it)| self.call(&own, format!("{key}.{name}"), it));
         join_all(Vec::from_iter(calls)).await;
         Ok(())
     }
@@ -186,7 +196,7 @@ impl Walk<'_> {
             }
             Address::Absolute(source) => {
                 let source = called(source)?;
-                self.modules.installer.admit(&source)?;
+                self.modules.installer.resolver.admit(&source)?;
                 let target = source.local_path().expect("it is a directory");
                 let subdir = source.subdir().map(ToString::to_string).unwrap_or_default();
                 let dir = place::tidy(&top.join(&subdir));
@@ -217,7 +227,9 @@ impl Walk<'_> {
                 let (tool, path) = (*tool, place::tidy(&self.root.directory.join(path)));
                 self.root.check_apart(&path)?;
                 let key = path.clone();
-                on_disk.get(key, task::blocking(move |_| Module::read(tool, &path).map(Arc::new))).await
+                on_disk
+                    .get(key, task::blocking(move |_| Module::read(tool, &path).map(Arc::new)))
+                    .await
             }
         };
         module.map_err(|error| match place.dir == Path::new(".") {

@@ -8,9 +8,12 @@ use serde_untagged::UntaggedEnumVisitor;
 use toml::Spanned;
 
 use super::name::TargetName;
+use super::roots::RootPattern;
+use crate::checkout::{Filter, Pattern};
 use crate::digest::Digest;
 use crate::error::{ErrorKind, Result};
 use crate::files;
+use crate::modules::Tool;
 use crate::source::Source;
 use crate::toml_file::TomlFile;
 
@@ -18,15 +21,29 @@ use crate::toml_file::TomlFile;
 pub(super) struct ProjectFile {
     pub(super) targets: BTreeMap<TargetName, Target>,
     pub(super) getters: Vec<NamedGetter>,
+    pub(super) modules: ModulesTable,
+    /// As it was written.
+    pub(super) text: String,
 }
 
 #[derive(Debug)]
 pub(super) struct Target {
     pub(super) source: Source,
     pub(super) mutable: bool,
+    pub(super) filter: Filter,
+    pub(super) keeps_escaping_links: bool,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct ModulesTable {
+    /// Without any, nobody can tell that a pin is no longer needed.
+    #[serde(deserialize_with = "list_of_patterns")]
+    pub(super) roots: Option<Vec<RootPattern>>,
+    pub(super) tool: Tool,
+}
+
+#[derive(Clone, Debug)]
 pub(super) struct NamedGetter {
     pub(super) name: String,
     pub(super) source: Source,
@@ -40,17 +57,34 @@ struct File {
     sources: BTreeMap<Spanned<String>, SourceEntry>,
     #[serde(default)]
     getters: BTreeMap<Spanned<String>, GetterEntry>,
+    #[serde(default)]
+    modules: ModulesTable,
 }
 
 /// An address, or a table with one.
 struct SourceEntry(SourceTable);
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
 struct SourceTable {
     source: String,
     #[serde(default)]
     mutable: bool,
+    #[serde(default, deserialize_with = "list_of_patterns")]
+    include: Option<Vec<Pattern>>,
+    #[serde(default, deserialize_with = "list_of_patterns")]
+    exclude: Option<Vec<Pattern>>,
+    #[serde(default)]
+    escaping_links: EscapingLinks,
+}
+
+#[derive(Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum EscapingLinks {
+    #[default]
+    Refuse,
+    Omit,
+    Keep,
 }
 
 #[derive(Deserialize)]
@@ -63,17 +97,14 @@ struct GetterEntry {
 impl ProjectFile {
     /// `root` is the file's directory, with no links in its path.
     pub(super) fn parse(file: &TomlFile, root: &Path) -> Result<Self> {
-        let File { sources, getters } = file.parse()?;
+        let File { sources, getters, modules } = file.parse()?;
         let mut targets = BTreeMap::new();
         let mut places = Vec::new();
-        for (key, SourceEntry(SourceTable { source, mutable })) in sources {
+        for (key, SourceEntry(table)) in sources {
             let at_key = |error| file.at(key.span(), error);
             let name = TargetName::parse(key.get_ref()).map_err(at_key)?;
             places.push((name.locate(root).map_err(at_key)?, key.clone()));
-            targets.insert(
-                name,
-                Target { source: Source::parse_in(&source, root).map_err(at_key)?, mutable },
-            );
+            targets.insert(name, table.into_target(root).map_err(at_key)?);
         }
 
         places.sort();
@@ -116,8 +147,36 @@ impl ProjectFile {
                 Source::parse_in(&source, root).map_err(|error| file.at(name.span(), error))?;
             Ok(NamedGetter { name: name.into_inner(), source, digest })
         });
-        Ok(Self { targets, getters: getters.collect::<Result<_>>()? })
+        let (getters, text) = (getters.collect::<Result<_>>()?, file.text().into());
+        Ok(Self { targets, getters, modules, text })
     }
+}
+
+impl SourceTable {
+    fn into_target(self, root: &Path) -> Result<Target> {
+        if self.include.as_ref().is_some_and(|list| list.iter().all(Pattern::is_negated)) {
+            let error = ErrorKind::Invalid.error("`include` includes nothing");
+            return Err(
+                error.with_help("add a pattern without `!`, such as \"*.tf\", or remove the key")
+            );
+        }
+        let filter = Filter {
+            include: self.include.unwrap_or_default(),
+            exclude: self.exclude.unwrap_or_default(),
+            omits_escaping_links: self.escaping_links == EscapingLinks::Omit,
+        };
+        let keeps_escaping_links = self.escaping_links == EscapingLinks::Keep;
+        let source = Source::parse_in(&self.source, root)?;
+        Ok(Target { source, mutable: self.mutable, filter, keeps_escaping_links })
+    }
+}
+
+/// For the error when the brackets are missing, which says what to write.
+fn list_of_patterns<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Option<Vec<T>>, D::Error> {
+    let visitor = UntaggedEnumVisitor::new().expecting("a list, such as [\"one\", \"two/**\"]");
+    visitor.seq(|list| list.deserialize().map(Some)).deserialize(deserializer)
 }
 
 /// Not a derived untagged enum, which would not name a misspelt key.
@@ -125,7 +184,9 @@ impl<'de> Deserialize<'de> for SourceEntry {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         UntaggedEnumVisitor::new()
             .expecting("an address, or a table with `source`")
-            .string(|source| Ok(Self(SourceTable { source: source.to_owned(), mutable: false })))
+            .string(|source| {
+                Ok(Self(SourceTable { source: source.to_owned(), ..Default::default() }))
+            })
             .map(|table| table.deserialize().map(Self))
             .deserialize(deserializer)
     }

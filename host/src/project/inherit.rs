@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 
 use super::Project;
-use super::lock::{LockFile, Locked};
+use super::entry::Locked;
+use super::lock::LockFile;
 use super::name::TargetName;
 use crate::error::{ErrorKind, Result};
 use crate::source::Source;
@@ -28,7 +29,7 @@ impl Inheritance {
             for last_name in is_dropped.then(|| last_name(name)).into_iter().chain([None]) {
                 let likeness = Likeness { source: entry.source.clone(), is_dropped, last_name };
                 let first = alike.entry(likeness).or_insert_with(|| Some(entry.clone()));
-                first.take_if(|first| first.tree != entry.tree);
+                first.take_if(|first| !first.agrees_with(entry));
             }
         }
         Self(alike)

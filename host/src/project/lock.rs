@@ -5,111 +5,89 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::entry::{CallKey, Locked};
 use super::name::TargetName;
-use crate::digest::Digest;
+use crate::checkout::Filter;
 use crate::error::{Error, ErrorKind, Result};
-use crate::files::Flush;
-use crate::resolve::Pin;
-use crate::source::Source;
-use crate::store::Hop;
+use crate::files::{self, Flush};
 use crate::toml_file::TomlFile;
-use crate::{files, text};
 
-const VERSION: u32 = 1;
+/// Version 2 adds modules and filters. A file with neither is written as version 1.
+const NEWEST_VERSION: u32 = 2;
 const HEADER: &str =
     "# Written by `cas sync` and `cas update`. Commit it, and do not edit it by hand.\n";
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+pub(super) type ModulePins = BTreeMap<CallKey, Locked>;
+
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct LockFile {
-    version: u32,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) targets: BTreeMap<TargetName, Locked>,
+    pub(super) modules: ModulePins,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub(super) struct Locked {
-    pub(super) source: String,
-    /// Present when `source` hides part of its query, so that a change to that part is noticed.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    source_digest: Option<Digest>,
-    getter: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    revision: Option<String>,
-    pub(super) tree: Digest,
-    /// The sources that it redirects to or nests.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Written {
+    version: u32,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    targets: BTreeMap<TargetName, Locked>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    via: Vec<Hop>,
+    modules: Vec<Locked>,
 }
 
 impl LockFile {
     /// One that does not exist is empty.
     pub(crate) fn read(path: &Path) -> Result<Self> {
+        if !path.exists() {
+            return Ok(Self::default());
+        }
+        let file = TomlFile::read(path)?;
+        file.check_merged(
+            "run `cas sync`, without --locked or a target; it keeps both sides' pins",
+        )?;
+        Self::parse(&file)
+    }
+
+    pub(super) fn parse(file: &TomlFile) -> Result<Self> {
         #[derive(Deserialize)]
         struct Versioned {
             version: u32,
         }
 
-        if !path.exists() {
-            return Ok(Self { version: VERSION, targets: BTreeMap::new() });
-        }
-        let file = TomlFile::read(path)?;
         let damaged = |error: Error| {
             error.with_help(
                 "restore it from version control, or delete it to lock every source anew",
             )
         };
-        let Versioned { version } = file.parse().map_err(damaged)?;
-        if version != VERSION {
+        let (Versioned { version }, name) = (file.parse().map_err(damaged)?, file.name());
+        if !(1..=NEWEST_VERSION).contains(&version) {
             let message =
-                format!("{} has version {version}, and this cas reads {VERSION}", path.display());
+                format!("{name} has version {version}, and this cas reads 1 to {NEWEST_VERSION}");
             return Err(ErrorKind::Invalid.error(message).with_help("upgrade cas"));
         }
-        file.parse().map_err(damaged)
+        let Written { targets, modules: listed, .. } = file.parse().map_err(damaged)?;
+        let mut modules = ModulePins::new();
+        for entry in listed {
+            let (key, tree) = (entry.key(), entry.tree);
+            if modules.insert(key.clone(), entry).is_some_and(|other| other.tree != tree) {
+                return Err(damaged(ErrorKind::Invalid.error(format!("{name} pins {key} twice"))));
+            }
+        }
+        Ok(Self { targets, modules })
     }
 
     pub(crate) fn write(&self, path: &Path) -> Result<()> {
-        let body = toml::to_string(self).expect("it has only strings and tables");
+        let is_plain = self.targets.values().all(|entry| entry.filter() == Filter::default());
+        let written = Written {
+            version: if is_plain && self.modules.is_empty() { 1 } else { NEWEST_VERSION },
+            targets: self.targets.clone(),
+            modules: self.modules.values().cloned().collect(),
+        };
+        let body = toml::to_string(&written).expect("it has only strings and tables");
         files::publish(&files::canonical(path), format!("{HEADER}{body}").as_bytes(), Flush::Now)
     }
-}
 
-impl Locked {
-    pub(super) fn new(source: &Source, Pin { tree, mut trail }: Pin) -> Self {
-        let Hop { getter, revision, .. } = trail.remove(0);
-        Self {
-            source: source.to_string(),
-            source_digest: hidden_digest(source),
-            getter,
-            revision,
-            tree,
-            via: trail,
-        }
+    pub(super) fn entries(&self) -> impl Iterator<Item = &Locked> {
+        self.targets.values().chain(self.modules.values())
     }
-
-    /// The address that it was written for, unless part of that is hidden.
-    pub(super) fn source(&self, root: &Path) -> Option<Source> {
-        Source::parse_in(&self.source, root).ok().filter(|source| !source.is_redacted())
-    }
-
-    /// What it pins, if it was written for this address.
-    pub(super) fn pin_for(&self, source: &Source) -> Option<Pin> {
-        let is_same =
-            source.is_written(&self.source) && self.source_digest == hidden_digest(source);
-        let own = Hop {
-            at: String::new(),
-            source: source.without_subdir().to_string(),
-            getter: text::printable(&self.getter),
-            revision: self.revision.as_deref().map(text::printable),
-        };
-        is_same.then(|| Pin {
-            tree: self.tree,
-            trail: std::iter::once(own).chain(self.via.clone()).collect(),
-        })
-    }
-}
-
-fn hidden_digest(source: &Source) -> Option<Digest> {
-    source.is_redacted().then(|| Digest::of_parts(&[source.url().query().unwrap_or_default()]))
 }

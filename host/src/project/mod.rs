@@ -1,26 +1,44 @@
 //! Projects: many targets in `cas.toml`, pinned by `cas.lock`.
 
+mod calls;
+mod changes;
 mod dropped;
+mod edit;
+mod entry;
 mod export;
 mod file;
 mod getters;
 mod inherit;
+mod init;
 mod lock;
+mod merge;
+mod modules;
 mod name;
+mod outdated;
 mod report;
+mod roots;
+mod selection;
 mod status;
 mod sync;
+mod targets;
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use self::file::ProjectFile;
+pub use self::export::ExportOptions;
+use self::file::{ProjectFile, Target};
 pub(crate) use self::lock::LockFile;
-pub(crate) use self::name::TargetName;
-pub use self::report::{Failed, SyncOptions, SyncReport};
+pub(crate) use self::modules::install_unlocked;
+use self::name::TargetName;
+pub use self::outdated::{OutdatedReport, Standing};
+pub use self::report::{Failed, RootReport, SyncOptions, SyncReport};
+pub(crate) use self::selection::Selection;
+pub(crate) use self::status::Proof;
 pub use self::status::{Drift, TargetStatus};
-pub(crate) use self::sync::ProjectSync;
+pub(crate) use self::sync::{ProjectSync, Work};
 use crate::error::{ErrorKind, Result};
+use crate::event::Events;
+use crate::modules::Tool;
+use crate::os::{Access, Lock, Wait};
 use crate::toml_file::TomlFile;
 use crate::{files, text};
 
@@ -32,6 +50,7 @@ const LOCK_FILE: &str = "cas.lock";
 pub struct Project {
     root: PathBuf,
     file: ProjectFile,
+    selection: Selection,
 }
 
 impl Project {
@@ -41,10 +60,18 @@ impl Project {
             let start = files::canonical(directory.as_ref());
             ErrorKind::Invalid
                 .error(format!("there is no {PROJECT_FILE} in {} or above it", start.display()))
-                .with_help("write one such as:\n  [sources]\n  \"vendor/vpc\" = \"github.com/org/vpc?ref=v1.0.0\"")
+                .with_help("run `cas init`, or write one such as:\n  [sources]\n  \"vendor/vpc\" = \"github.com/org/vpc?ref=v1.0.0\"")
         })?;
-        let file = ProjectFile::parse(&TomlFile::read(&root.join(PROJECT_FILE))?, &root)?;
-        Ok(Self { root, file })
+        let file = TomlFile::read(&root.join(PROJECT_FILE))?;
+        file.check_merged("keep the lines that you want, and delete the markers")?;
+        Self::parse(root, &file)
+    }
+
+    /// Narrows [`sync`](crate::Cas::sync), [`status`](crate::Cas::status) and
+    /// [`outdated`](crate::Cas::outdated) to the targets and roots at or beneath `paths`, which are
+    /// relative to the project.
+    pub fn only(self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self> {
+        Ok(Self { selection: self.select(paths)?, ..self })
     }
 
     /// The directory whose `cas.toml` [`Project::find`] would read, if there is one.
@@ -63,45 +90,39 @@ impl Project {
         self.file.targets.keys().map(AsRef::as_ref)
     }
 
-    /// The targets that an update names. Offline, it may name only local ones: a recorded probe may
-    /// be older than the lock file, and would take it back in time.
-    pub(crate) fn to_renew(
-        &self,
-        targets: impl IntoIterator<Item = impl AsRef<Path>>,
-        offline: bool,
-    ) -> Result<BTreeSet<TargetName>> {
-        let names = targets.into_iter().map(|target| self.target_named(target.as_ref()));
-        let names: BTreeSet<_> = names.collect::<Result<_>>()?;
-        if offline && names.iter().any(|name| !self.file.targets[name].source.is_local()) {
-            let error = ErrorKind::Offline.error("an update must ask where each source points now");
-            return Err(error.with_help("run this without --offline"));
-        }
-        Ok(names)
+    /// The program whose modules it installs.
+    pub fn tool(&self) -> Tool {
+        self.file.modules.tool
+    }
+
+    /// Commands that may write a project's files take turns. Some network filesystems cannot lock a
+    /// directory; each file is still replaced whole.
+    pub(crate) async fn take_turn(&self, events: &Events) -> Result<Option<Lock>> {
+        let mut wait = Wait::new(|| events.waiting("another process that is syncing this project"));
+        Ok(Lock::open(&self.root, Access::Exclusive)?.take(Access::Exclusive, &mut wait).await.ok())
+    }
+
+    fn parse(root: PathBuf, file: &TomlFile) -> Result<Self> {
+        Ok(Self { file: ProjectFile::parse(file, &root)?, root, selection: Selection::all() })
+    }
+
+    fn selected(&self) -> impl Iterator<Item = (&TargetName, &Target)> + Clone {
+        self.file.targets.iter().filter(|(name, _)| self.selection.has(name))
     }
 
     fn lock_path(&self) -> PathBuf {
         self.root.join(LOCK_FILE)
     }
 
-    fn target_named(&self, path: &Path) -> Result<TargetName> {
-        let name = TargetName::parse(&path.to_string_lossy())?;
-        if !self.file.targets.contains_key(&name) {
-            let error =
-                ErrorKind::Invalid.error(format!("`{name}` is not a target in {PROJECT_FILE}"));
-            return Err(error
-                .with_help(format!("the targets are:{}", text::list(self.file.targets.keys()))));
-        }
-        Ok(name)
-    }
-
     fn check_locked(&self, lock: &LockFile) -> Result<()> {
         let unlocked =
             self.file.targets.iter().filter_map(|(name, target)| match lock.targets.get(name) {
                 None => Some(format!("{name} (not locked)")),
-                Some(locked) => locked
-                    .pin_for(&target.source)
-                    .is_none()
-                    .then(|| format!("{name} (its source has changed)")),
+                Some(locked) if locked.fits(target) => None,
+                Some(locked) if locked.pin_for(&target.source).is_some() => {
+                    Some(format!("{name} (what it leaves out has changed)"))
+                }
+                Some(_) => Some(format!("{name} (its source has changed)")),
             });
         let dropped = lock.targets.keys().filter(|name| !self.file.targets.contains_key(name));
         let stale: Vec<_> =

@@ -2,16 +2,22 @@
 
 use std::path::PathBuf;
 
+use serde::Serialize;
+
 use crate::checkout::CheckoutOptions;
 use crate::error::Error;
 use crate::install::Placed;
+use crate::modules::Tool;
 
 /// How a project is synced.
 #[derive(Clone, Copy, Debug, Default)]
 #[must_use]
 pub struct SyncOptions {
-    pub(super) checkout: CheckoutOptions,
-    pub(super) locked: bool,
+    checkout: CheckoutOptions,
+    pub(crate) locked: bool,
+    exact: bool,
+    pub(crate) dry_run: bool,
+    pub(crate) tool: Option<Tool>,
 }
 
 /// What a sync did. One target's failure does not stop the others, so look at `failed`.
@@ -21,17 +27,31 @@ pub struct SyncOptions {
 pub struct SyncReport {
     /// The targets that hold their sources, in order of name.
     pub placed: Vec<Placed>,
-    /// The targets that were dropped from `cas.toml`, and are gone now.
+    /// The roots whose modules are installed, in order of name.
+    pub roots: Vec<RootReport>,
+    /// The targets that were dropped from `cas.toml` and the packages that are no longer called, which
+    /// are gone now.
     pub removed: Vec<PathBuf>,
     /// The targets that are as they were, as are their entries in the lock file.
     pub failed: Vec<Failed>,
 }
 
-/// A target that could not be filled or removed.
+/// The modules of one directory in which OpenTofu or Terraform is run.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct RootReport {
+    /// The directory, relative to the project.
+    pub root: PathBuf,
+    /// One for each remote call, nested ones too.
+    pub packages: Vec<Placed>,
+}
+
+/// A target or root that could not be filled or removed.
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Failed {
     /// The target, relative to the project.
+    #[serde(serialize_with = "crate::text::serialize_path")]
     pub dest: PathBuf,
     /// Why.
     pub error: Error,
@@ -51,5 +71,25 @@ impl SyncOptions {
     /// Fails rather than change the lock file.
     pub fn locked(self, locked: bool) -> Self {
         Self { locked, ..self }
+    }
+
+    /// Leaves nothing in a target but its tree: files that `cas` did not place are deleted, and
+    /// changed ones overwritten. A git clone is never touched.
+    pub fn exact(self, exact: bool) -> Self {
+        Self { exact, ..self }
+    }
+
+    /// Reports what would change. It fetches into the store, and touches no target and no lock file.
+    pub fn dry_run(self, dry_run: bool) -> Self {
+        Self { dry_run, ..self }
+    }
+
+    /// Installs modules for this program, whichever `cas.toml` names.
+    pub fn tool(self, tool: Option<Tool>) -> Self {
+        Self { tool, ..self }
+    }
+
+    pub(super) fn for_targets(self) -> CheckoutOptions {
+        CheckoutOptions { exact: self.exact, dry_run: self.dry_run, ..self.checkout }
     }
 }

@@ -53,8 +53,11 @@ impl Wanted {
         }
         let Setup { events, in_flight, .. } = self.setup();
         let id = in_flight.last_fetch_id.fetch_add(1, Relaxed);
-        events.send(Event::FetchStarted { id, source: text::clean(&self.source.shown()) });
-        let _ending = Ending { events, id };
+        // Offline, the getter only looks in its state directory.
+        let _ending = (!self.is_offline()).then(|| {
+            events.send(Event::FetchStarted { id, source: text::clean(&self.source.shown()) });
+            Ending { events, id }
+        });
         let is_current = self.is_current();
         let found = match self.call_with_fallback(&state, id).await? {
             Fetched::Listing(listing, revision) => self.store_listing(listing, revision).await?,
@@ -102,7 +105,7 @@ impl Wanted {
     }
 
     async fn call(&self, state: &Arc<StateDir>, id: u64) -> Result<Fetched, Failure> {
-        let call = self.source.call(self.from.revision(), Some(id));
+        let call = self.source.call(self.from.revision(), Some(id).filter(|_| !self.is_offline()));
         let (kept, store) = (state.clone(), self.setup().store.clone());
         let before = task::blocking(move |_| Checkpoint::take(kept.path(), &store)).await;
         let fetched = self.source.component.fetch(call, &self.setup().store, state.clone()).await;
@@ -127,7 +130,7 @@ impl Wanted {
             revision: id.clone(),
             remotes: [source.remote_url()].into(),
         };
-        if key.is_some() || self.is_current() {
+        if key.is_some() || self.is_current() && self.setup().settings.records_probes {
             self.setup().store.put_key(key.unwrap_or_else(|| source.latest_key()), record)?;
         }
         if !is_expected && self.is_current() {

@@ -150,6 +150,11 @@ impl Resolver {
         Ok(tree.map(|tree| Resolved::stored(tree, pin.trail.clone())))
     }
 
+    /// Policy alone, for a source that is used where it lies.
+    pub(crate) fn admit(&self, source: &Source) -> Result<()> {
+        self.gate.admit(source).map(drop)
+    }
+
     /// What a source points at now.
     pub(crate) async fn probe(&self, source: &Source) -> Result<Probe> {
         match self.gate.admit(source)? {

@@ -127,6 +127,9 @@ impl BoundSource {
 
     /// Notes where the source points now. A read-only store goes without.
     pub(super) fn record(&self, revision: Option<&Revision>, redirect: Option<RecordedRedirect>) {
+        if !self.setup.settings.records_probes {
+            return;
+        }
         let (id, stable) = (revision.map(|it| it.id.clone()), revision.is_some_and(|it| it.stable));
         let record = ProbeRecord::new(SystemTime::now(), id, stable, redirect);
         if let Err(error) = self.setup.store.put_probe(self.probe_key, &record) {

@@ -41,6 +41,9 @@ pub(crate) struct Settings {
     #[default(Freshness::Normal)]
     pub(crate) freshness: Freshness,
     pub(crate) trust_keys: bool,
+    /// Off for a command that only looks, so that it cannot change what an offline one gets.
+    #[default(true)]
+    pub(crate) records_probes: bool,
     pub(crate) probe_ttl: Duration,
     #[default(Duration::from_secs(5 * 60))]
     pub(crate) lock_timeout: Duration,
@@ -90,6 +93,12 @@ pub(crate) struct Command {
     pub(super) answers: Memo<ProbeId, Result<Answer>>,
     /// Set at the first time-out on a remote's lock. From then on, only free locks are taken.
     pub(super) out_of_patience: CancellationToken,
+}
+
+impl Settings {
+    pub(crate) fn is_offline(&self) -> bool {
+        self.freshness >= Freshness::Offline
+    }
 }
 
 impl Freshness {

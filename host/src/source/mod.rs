@@ -18,6 +18,7 @@ use secrecy::{ExposeSecret, SecretSlice, SecretString};
 use url::Url;
 
 pub(crate) use self::origin::Origin;
+pub(crate) use self::parse::normalise;
 pub(crate) use self::subdir::Subdir;
 use crate::error::{Doing, Error, ErrorKind, Result};
 use crate::text;
@@ -148,6 +149,11 @@ impl Source {
         self.is_local() && self.getter.is_none()
     }
 
+    /// Whether it is a module in a registry, whose revisions are versions.
+    pub(crate) fn is_in_registry(&self) -> bool {
+        self.url.scheme() == "tfr"
+    }
+
     pub(crate) fn local_path(&self) -> Option<PathBuf> {
         self.is_local().then(|| self.url.to_file_path().ok())?
     }
@@ -231,6 +237,22 @@ impl Source {
         Self { subdir: None, ..self.clone() }
     }
 
+    pub(crate) fn parameter(&self, name: &str) -> Option<String> {
+        self.url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into())
+    }
+
+    /// The same source with a parameter set, or taken away.
+    pub(crate) fn with_parameter(mut self, name: &str, value: Option<&str>) -> Self {
+        let query = self.url.query().unwrap_or_default().to_owned();
+        self.url.set_query(None);
+        let others = query.split('&').filter(|pair| pair.split('=').next() != Some(name));
+        others.for_each(|pair| self.append_query(pair));
+        if let Some(value) = value {
+            self.append_query(&format!("{name}={}", utf8_percent_encode(value, PARAMETER)));
+        }
+        self
+    }
+
     /// The same request at another address, as a mirror rule gives it.
     pub(crate) fn moved_to(&self, address: &str) -> Result<Self> {
         let (getter, location) = parse::split_getter(address);
@@ -286,7 +308,8 @@ impl Source {
         Ok(next)
     }
 
-    fn leading_to(&self, next: Self) -> Result<Self> {
+    /// A source that this one names, with no more rights than that gives it.
+    pub(crate) fn leading_to(&self, next: Self) -> Result<Self> {
         if next.is_local() && !self.is_local() {
             return Err(ErrorKind::Refused
                 .error(format!("a remote source may not lead to the local path `{next}`"))

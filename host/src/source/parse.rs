@@ -246,7 +246,7 @@ fn is_path(text: &str) -> bool {
 }
 
 /// Resolves `..` by the names alone. A relative path still reads as a path afterwards.
-pub(super) fn normalise(path: &Path) -> PathBuf {
+pub(crate) fn normalise(path: &Path) -> PathBuf {
     let mut normal = PathBuf::new();
     for component in path.components() {
         match (component, normal.components().next_back()) {

@@ -77,6 +77,14 @@ impl Blobs {
         self.read(Content { digest, size: 0 }.plain())
     }
 
+    /// All of a content, unless the store lacks it or has it damaged.
+    pub(crate) fn read_checked(&self, content: Content) -> Option<Vec<u8>> {
+        let read =
+            |blob| std::fs::read(self.path(blob)).ok().filter(|it| Content::of(it) == content);
+        let is_empty = (content.size == 0).then(Vec::new);
+        is_empty.or_else(|| read(content.plain())).or_else(|| read(content.plain().twin()))
+    }
+
     /// A blob at the filesystem's limit of links gets a fresh inode.
     pub(crate) fn link(&self, blob: Blob, to: &Dir, name: &[u8]) -> io::Result<()> {
         let link = || self.directory.link(&blob.name(), to, name);

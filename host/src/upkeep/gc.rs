@@ -66,10 +66,15 @@ impl GcOptions {
     }
 }
 
-/// Needs the store to itself, unless it is a dry run.
-pub(crate) fn gc(store: &Store, options: GcOptions, cancel: &Cancel) -> Result<GcReport> {
+/// Needs the store to itself, unless it is a dry run. With `only`, no other tree and no state stays.
+pub(crate) fn gc(
+    store: &Store,
+    options: GcOptions,
+    only: Option<&HashSet<Digest>>,
+    cancel: &Cancel,
+) -> Result<GcReport> {
     let found = Inventory::take(store)?;
-    let garbage = Garbage::of(&found, &Kept::choose(&found, options, cancel)?);
+    let garbage = Garbage::of(&found, &Kept::choose(&found, options, only, cancel)?);
     if !options.dry_run {
         garbage.remove(cancel)?;
         if garbage.blobs.len() == found.blobs.len() {
@@ -90,7 +95,12 @@ struct Kept<'a> {
 }
 
 impl<'a> Kept<'a> {
-    fn choose(found: &'a Inventory, options: GcOptions, cancel: &Cancel) -> Result<Self> {
+    fn choose(
+        found: &'a Inventory,
+        options: GcOptions,
+        only: Option<&HashSet<Digest>>,
+        cancel: &Cancel,
+    ) -> Result<Self> {
         let mut blob_bytes = HashMap::<Digest, u64>::new();
         for blob in &found.blobs {
             *blob_bytes.entry(blob.name).or_default() += blob.bytes;
@@ -98,6 +108,8 @@ impl<'a> Kept<'a> {
         let trees = found.trees.iter().map(|item| (item, true));
         let mut candidates: Vec<_> =
             trees.chain(found.states.iter().map(|item| (item, false))).collect();
+        candidates
+            .retain(|(item, is_tree)| only.is_none_or(|it| *is_tree && it.contains(&item.name)));
         candidates.sort_by_key(|(item, _)| Reverse(item.used));
 
         let horizon = options.max_age.and_then(|age| SystemTime::now().checked_sub(age));
@@ -125,6 +137,8 @@ impl<'a> Kept<'a> {
                 false => kept.states.insert(&item.path),
             };
         }
+        // So that only the probes of kept trees stay.
+        kept.horizon = kept.horizon.max(only.map(|_| SystemTime::now()));
         Ok(kept)
     }
 
