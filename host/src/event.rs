@@ -60,17 +60,51 @@ type Listener = dyn Fn(Event) + Send + Sync;
 #[derive(Clone, Default)]
 pub(crate) struct Events {
     listener: Option<Arc<Listener>>,
+    spinner: Option<Arc<dyn Fn(usize) + Send + Sync>>,
     warned: Arc<Mutex<HashMap<String, Instant>>>,
+    /// How many there are of each [`Activity`].
+    under_way: Arc<Mutex<[usize; 2]>>,
 }
 
+/// What decides whether a spinner turns.
+#[derive(Clone, Copy)]
+pub(crate) enum Activity {
+    Probe,
+    /// A program may be using the terminal.
+    Prompt,
+}
+
+/// An activity, which ends when this is dropped.
+pub(crate) struct UnderWay(Events, Activity);
+
 impl Events {
-    pub(crate) fn new(listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        Self { listener: Some(Arc::new(listener)), ..Self::default() }
+    pub(crate) fn with_listener(self, listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        Self { listener: Some(Arc::new(listener)), ..self }
+    }
+
+    pub(crate) fn with_spinner(self, spinner: impl Fn(usize) + Send + Sync + 'static) -> Self {
+        Self { spinner: Some(Arc::new(spinner)), ..self }
     }
 
     pub(crate) fn send(&self, event: Event) {
         if let Some(listener) = &self.listener {
             listener(event);
+        }
+    }
+
+    pub(crate) fn begin(&self, activity: Activity) -> UnderWay {
+        self.count(activity, |count| count + 1);
+        UnderWay(self.clone(), activity)
+    }
+
+    fn count(&self, activity: Activity, change: fn(usize) -> usize) {
+        let pending = |[probes, prompts]: [usize; 2]| if prompts > 0 { 0 } else { probes };
+        // Held while the spinner is told, so that no count overtakes another.
+        let mut counts = self.under_way.lock().unwrap();
+        let before = pending(*counts);
+        counts[activity as usize] = change(counts[activity as usize]);
+        if let Some(spinner) = self.spinner.as_ref().filter(|_| pending(*counts) != before) {
+            spinner(pending(*counts));
         }
     }
 
@@ -92,6 +126,12 @@ impl Events {
             drop(warned);
             self.send(Event::Warning { message });
         }
+    }
+}
+
+impl Drop for UnderWay {
+    fn drop(&mut self) {
+        self.0.count(self.1, |count| count - 1);
     }
 }
 

@@ -46,9 +46,13 @@ impl TomlFile {
     }
 
     /// The file as each side of a merge conflict has it, with every line at its own number. `None` if
-    /// there is no conflict.
+    /// there is no conflict, or its markers are not whole.
     pub(crate) fn sides(&self) -> Option<[Self; 2]> {
-        self.check_merged("").err()?;
+        let markers: String =
+            self.text.lines().filter_map(marker).filter(|&it| it != '|').collect();
+        if markers.is_empty() || markers.as_bytes().chunks(3).any(|it| it != b"<=>") {
+            return None;
+        }
         let side = |opening| {
             let (mut text, mut last) = (String::new(), '>');
             for line in self.text.lines() {

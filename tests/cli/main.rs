@@ -13,6 +13,7 @@ mod reflinks;
 mod sharing;
 mod strays;
 mod subdirs;
+mod terminal;
 mod umask;
 mod updates;
 

@@ -122,6 +122,34 @@ fn settings_come_from_flags_aliases_and_variables() {
 }
 
 #[test]
+fn each_commands_help_has_an_example_and_its_own_options_first() {
+    let (world, mut ahead) = (world(), vec![Vec::<String>::new()]);
+    while let Some(words) = ahead.pop() {
+        let help =
+            world.run(words.iter().map(|it| &**it).chain(["--help"])).success().stdout.clone();
+        assert!(help.contains(&format!("Examples:\n  cas {}", words.join(" "))), "{help}");
+        let at = |heading| help.find(heading).unwrap_or_else(|| panic!("no {heading} in {help}"));
+        assert!(at("\nOptions:") < at("\nFetching:"), "{help}");
+        let commands = help
+            .split("Commands:\n")
+            .skip(1)
+            .flat_map(|rest| rest.lines().take_while(|it| !it.is_empty()));
+        let names = commands
+            .filter(|line| !line.starts_with("   "))
+            .flat_map(|line| line.split_whitespace().next());
+        ahead.extend(
+            names.filter(|name| *name != "help").map(|name| [&words[..], &[name.into()]].concat()),
+        );
+    }
+    let help = world.run(["sync", "--help"]).stdout;
+    assert!(
+        help.find("--locked ") < help.find("Fetching:")
+            && help.find("--dry-run") < help.find("Fetching:"),
+        "{help}"
+    );
+}
+
+#[test]
 fn help_has_examples_and_shells_have_completions() {
     let world = world();
     for arguments in [&["--help"][..], &["get", "--help"]] {

@@ -33,14 +33,14 @@ fn links_that_leave_the_source_need_a_flag() {
         .symlink("up", "here/..")
         .symlink("root", "/etc")
         .commit("links");
-    assert_snapshot!(setup.world.run(["get", "-q", &setup.source, "out"]), @r"
+    assert_snapshot!(setup.world.run(["get", "-q", &setup.source, "out"]), @r#"
     exit code: 4
     --- stderr
     error: git::http://127.0.0.1:[PORT]/r.git: these symlinks would point outside the target:
       root -> /etc
       up -> here/..
-    help: if you trust the source, pass --allow-escaping-links
-    ");
+    help: if you trust the source, pass --allow-escaping-links; in cas.toml, `escaping-links = "omit"` leaves them out
+    "#);
     assert!(setup.leftovers().is_empty());
 
     setup.world.get_with(&setup.source, "out", &["--allow-escaping-links"]).success();

@@ -107,4 +107,11 @@ const _: fn(&Cas, &cas::Project, &Source) = |cas, project, source| {
     is_send(cas.probe(source));
     is_send(cas.sync(project, cas::SyncOptions::new()));
     is_send(cas.status(project));
+    is_send(cas.status_exact(project));
+    is_send(cas.outdated(project));
+    is_send(cas.add(project, "./x", None, cas::SyncOptions::new()));
+    is_send(cas.remove(project, ["x"], cas::SyncOptions::new()));
+    is_send(cas.modules(Some(project), ["x"], cas::SyncOptions::new()));
+    is_send(cas.bundle(project, &cas::ExportOptions::new()));
+    is_send(cas.gc_keeping(project, cas::GcOptions::new()));
 };

@@ -233,8 +233,8 @@ fn a_lock_file_that_cannot_be_trusted_changes_nothing() {
     let lock = setup.world.read("cas.lock");
     for (broken, message) in [
         (
-            lock.replace("version = 1", "version = 2\nnew = true"),
-            "has version 2, and this cas reads 1",
+            lock.replace("version = 1", "version = 3\nnew = true"),
+            "has version 3, and this cas reads 1",
         ),
         (lock.replace("getter", "<<<<<<< HEAD\ngetter"), "cas.lock:6: "),
         (lock.replace("targets.a", "targets.'../a'"), "outside the project"),

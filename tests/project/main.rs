@@ -1,10 +1,17 @@
 //! Many sources at once: projects, recorded probes, offline use, shared work and the library.
 
+mod changes;
 mod clones;
 mod crowds;
+mod editing;
+mod exact;
+mod filters;
+mod guide;
 mod library;
 mod locking;
 mod manifest;
+mod merges;
+mod outdated;
 mod probes;
 mod renames;
 mod restored;
@@ -55,6 +62,17 @@ impl Setup {
 
     fn sync(&self, flags: &[&str]) -> Outcome {
         self.world.run(["sync"].iter().chain(flags))
+    }
+
+    /// Runs `cas` with a line's words. In one, `$` stands for the repository's address.
+    fn cas(&self, line: &str) -> Outcome {
+        self.world.run(line.split(' ').map(|word| word.replace('$', &self.source)))
+    }
+
+    /// Writes `cas.toml` with one target, `t`, which has these further keys.
+    fn table(&self, address: &str, keys: &str) {
+        let address = address.replace('$', &self.source);
+        self.world.write("cas.toml", format!("[sources.t]\nsource = '{address}'\n{keys}\n"));
     }
 
     /// Leaves the project's two files, as on a colleague's machine.

@@ -1,5 +1,6 @@
-//! `tfr://` and `oci://`, against registries on loopback.
+//! `tfr://`, `oci://` and `cas modules`, against registries on loopback.
 
+mod modules;
 mod oci;
 mod site;
 mod tfr;

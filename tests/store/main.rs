@@ -10,6 +10,7 @@ mod power;
 mod power_cuts;
 mod records;
 mod remote;
+mod small;
 mod space;
 mod turns;
 mod upkeep;

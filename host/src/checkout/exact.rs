@@ -126,6 +126,7 @@ fn lacked_by<'a>(tree: &'a Tree, other: &'a Tree) -> impl Iterator<Item = String
 }
 
 fn refuse_clone(clone: &Path) -> Error {
+    let clone = clone.components().as_path();
     ErrorKind::Conflict
         .error(format!("{} is a git clone, which --exact never touches", clone.display()))
         .with_help("move it away")

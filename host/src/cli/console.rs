@@ -50,6 +50,11 @@ impl Console {
         }
     }
 
+    pub fn spinner(&self) -> impl Fn(usize) + use<> {
+        let (progress, quiet) = (self.progress.clone(), self.output.quiet);
+        move |pending| progress.spin(if quiet { 0 } else { pending })
+    }
+
     /// What clears the terminal of progress when the command is interrupted.
     pub fn eraser(&self) -> impl FnOnce() + use<> {
         let progress = self.progress.clone();

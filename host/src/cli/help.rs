@@ -4,8 +4,8 @@ use clap::Command;
 
 const OVERVIEW: &str = "\
 Examples:
-  cas modules && tofu init
   cas get 'github.com/terraform-aws-modules/terraform-aws-vpc?ref=v5.21.0' vendor/vpc
+  cas modules && tofu init
   cas add 'github.com/org/protos?version=~> 1.4'
   cas sync --locked --offline
 

@@ -9,6 +9,7 @@ mod process;
 mod progress;
 mod project;
 mod report;
+mod screen;
 mod store;
 
 use anyhow::Context;
@@ -36,6 +37,7 @@ async fn run(cli: Cli, console: &Console) -> anyhow::Result<Exit> {
         std::env::set_current_dir(directory).with_context(entering)?;
     }
     let builder = cli.sharing.apply(cli.fetching.builder()?).on_event(console.listener());
+    let builder = builder.on_probing(console.spinner());
     if let Command::Plugin(command) = cli.command {
         return plugin::run(builder, command, console).await;
     }

@@ -2,26 +2,35 @@
 
 use std::collections::HashMap;
 use std::fmt::Display;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::sync::Mutex;
 use std::time::Duration;
 
 use cas::Event;
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
+use crate::console::count;
+use crate::screen::Screen;
+
 const WITH_TOTAL: &str = "{prefix:>12} [{bar:20}] {bytes:>10} {wide_msg}";
 const WITHOUT_TOTAL: &str = "{prefix:>12} {spinner} {bytes:>10} {wide_msg}";
+const SPINNER: &str = "     probing {spinner} {msg}";
+const TICK: Duration = Duration::from_millis(100);
 
 pub struct Progress {
     /// `None` where there are no bars.
     screen: Option<MultiProgress>,
     bars: Mutex<HashMap<u64, ProgressBar>>,
+    /// It turns while remotes are probed.
+    spinner: Mutex<Option<ProgressBar>>,
 }
 
 impl Progress {
     pub fn new(allow_bars: bool) -> Self {
-        let screen = (allow_bars && io::stderr().is_terminal()).then(MultiProgress::new);
-        Self { screen: screen.filter(|screen| !screen.is_hidden()), bars: Mutex::default() }
+        let draw = |screen| ProgressDrawTarget::term_like_with_hz(Box::new(screen), 20);
+        let screen =
+            Screen::open().filter(|_| allow_bars).map(draw).map(MultiProgress::with_draw_target);
+        Self { screen, bars: Mutex::default(), spinner: Mutex::default() }
     }
 
     pub fn show(&self, event: Event) {
@@ -44,7 +53,7 @@ impl Progress {
                         state.set_pos(done);
                     });
                     if bar.is_hidden() {
-                        screen.add(bar.clone()).enable_steady_tick(Duration::from_millis(100));
+                        screen.add(bar.clone()).enable_steady_tick(TICK);
                     }
                 }
             }
@@ -58,10 +67,28 @@ impl Progress {
         }
     }
 
+    pub fn spin(&self, pending: usize) {
+        let Some(screen) = &self.screen else { return };
+        let mut spinner = self.spinner.lock().unwrap();
+        if let Some(done) = spinner.take_if(|_| pending == 0) {
+            done.finish_and_clear();
+            screen.remove(&done);
+        }
+        if pending > 0 {
+            let start = || {
+                let new = screen.add(ProgressBar::new_spinner().with_style(style(SPINNER)));
+                new.enable_steady_tick(TICK);
+                new
+            };
+            spinner.get_or_insert_with(start).set_message(count(pending as u64, "source"));
+        }
+    }
+
     /// Takes every bar off the screen, for good.
     pub fn erase(&self) {
         if let Some(screen) = &self.screen {
             self.bars.lock().unwrap().drain().for_each(|(_, bar)| bar.finish_and_clear());
+            self.spin(0);
             let _ = screen.clear();
             screen.set_draw_target(ProgressDrawTarget::hidden());
         }

@@ -66,7 +66,14 @@ impl Builder {
 
     /// Calls `listener` with each [`Event`], from any thread. It should return quickly.
     pub fn on_event(mut self, listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        self.events = Events::new(listener);
+        self.events = self.events.with_listener(listener);
+        self
+    }
+
+    /// Sets a function that is told how many probes are under way, for a spinner. It is told 0 while a
+    /// program such as ssh may be asking the user something. It must not block.
+    pub fn on_probing(mut self, spinner: impl Fn(usize) + Send + Sync + 'static) -> Self {
+        self.events = self.events.with_spinner(spinner);
         self
     }
 

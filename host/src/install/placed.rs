@@ -29,6 +29,7 @@ pub struct Placed {
     /// The sum of the files' lengths.
     pub bytes: u64,
     /// What is different now; `None` if the target already held this.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub change: Option<Change>,
 }
 

@@ -70,7 +70,7 @@ impl<'a> Modules<'a> {
 
     /// Resolves a package anew for a call that is known only from a lock file.
     pub(crate) async fn renew(&self, source: Source, near: PathBuf) -> Result<Package> {
-        self.packages.resolve(source, near, None).await
+        self.packages.resolve(self.tool.calling(source), near, None).await
     }
 }
 

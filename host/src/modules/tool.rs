@@ -2,6 +2,8 @@
 
 use serde::Deserialize;
 
+use crate::source::Source;
+
 /// The program whose modules are installed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -37,6 +39,11 @@ impl Tool {
             Self::OpenTofu => "registry.opentofu.org",
             Self::Terraform => "registry.terraform.io",
         }
+    }
+
+    /// The source, to be fetched with this tool's logins.
+    pub(crate) fn calling(self, source: Source) -> Source {
+        source.for_terraform(self == Self::Terraform)
     }
 
     /// Which of a directory's files it reads, in order of name.

@@ -186,7 +186,7 @@ impl Walk<'_> {
         let record = |place: &Place, version| Record::new(key, written, version, &place.dir);
         let called = |source: Source| match caller.place.package() {
             Some(package) => package.source.leading_to(source),
-            None => Ok(source),
+            None => Ok(self.modules.tool.calling(source)),
         };
         let (source, is_versioned) = match address {
             Address::Relative(path) => {

@@ -24,7 +24,7 @@ use self::git_config::{GitConfig, GitFiles};
 pub(crate) use self::grant::{CredentialKind, Grant, Service};
 pub use self::pipe::Pipe;
 pub(crate) use self::session::Session;
-use self::terraform::CliConfig;
+use self::terraform::{CliConfig, Whose};
 use crate::config::{Config, Settings};
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::Events;
@@ -55,7 +55,8 @@ struct Shared {
     logins: auth::Providers,
     stale_logins: auth::Stale,
     hosts: slots::Hosts,
-    terraform_config: OnceLock<CliConfig>,
+    /// That of both tools, and that of Terraform alone.
+    terraform_config: [OnceLock<CliConfig>; 2],
 }
 
 impl Network {
@@ -63,7 +64,7 @@ impl Network {
         let Options { config, policy, offline, audit_log, events } = options;
         Ok(Self(Arc::new(Shared {
             hosts: slots::Hosts::new(config.network.connections_per_host.get().into()),
-            terraform_config: OnceLock::new(),
+            terraform_config: Default::default(),
             config,
             policy,
             offline,
@@ -107,6 +108,17 @@ impl Network {
     }
 }
 
+impl Session {
+    /// The CLI configuration that counts for this source's registry.
+    fn terraform_config(&self) -> &CliConfig {
+        let Shared { terraform_config: [_, own], events, .. } = &*self.network;
+        match self.source.is_for_terraform() {
+            true => own.get_or_init(|| CliConfig::load(Whose::Terraform, events)),
+            false => self.network.terraform_config(),
+        }
+    }
+}
+
 impl Shared {
     fn settings(&self) -> &Settings {
         &self.config.network
@@ -117,7 +129,7 @@ impl Shared {
     }
 
     fn terraform_config(&self) -> &CliConfig {
-        self.terraform_config.get_or_init(|| CliConfig::load(&self.events))
+        self.terraform_config[0].get_or_init(|| CliConfig::load(Whose::Both, &self.events))
     }
 
     /// Logs a connection with the verdict on it, and passes that on. It also fails if the log

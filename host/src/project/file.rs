@@ -1,10 +1,13 @@
 //! `cas.toml`.
 
 use std::collections::BTreeMap;
+use std::fmt;
+use std::marker::PhantomData;
 use std::path::Path;
 
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
+use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
-use serde_untagged::UntaggedEnumVisitor;
 use toml::Spanned;
 
 use super::name::TargetName;
@@ -175,19 +178,44 @@ impl SourceTable {
 fn list_of_patterns<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     deserializer: D,
 ) -> Result<Option<Vec<T>>, D::Error> {
-    let visitor = UntaggedEnumVisitor::new().expecting("a list, such as [\"one\", \"two/**\"]");
-    visitor.seq(|list| list.deserialize().map(Some)).deserialize(deserializer)
+    struct List<T>(PhantomData<T>);
+
+    impl<'de, T: Deserialize<'de>> Visitor<'de> for List<T> {
+        type Value = Vec<T>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a list, such as [\"one\", \"two/**\"]")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Vec<T>, A::Error> {
+            Vec::deserialize(SeqAccessDeserializer::new(list))
+        }
+    }
+
+    deserializer.deserialize_seq(List(PhantomData)).map(Some)
 }
 
-/// Not a derived untagged enum, which would not name a misspelt key.
+/// Not an untagged enum, which would lose the line of a mistake in the table.
 impl<'de> Deserialize<'de> for SourceEntry {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        UntaggedEnumVisitor::new()
-            .expecting("an address, or a table with `source`")
-            .string(|source| {
-                Ok(Self(SourceTable { source: source.to_owned(), ..Default::default() }))
-            })
-            .map(|table| table.deserialize().map(Self))
-            .deserialize(deserializer)
+        deserializer.deserialize_any(AddressOrTable).map(Self)
+    }
+}
+
+struct AddressOrTable;
+
+impl<'de> Visitor<'de> for AddressOrTable {
+    type Value = SourceTable;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an address, or a table with `source`")
+    }
+
+    fn visit_str<E>(self, source: &str) -> Result<SourceTable, E> {
+        Ok(SourceTable { source: source.into(), ..SourceTable::default() })
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, table: A) -> Result<SourceTable, A::Error> {
+        SourceTable::deserialize(MapAccessDeserializer::new(table))
     }
 }

@@ -42,9 +42,10 @@ impl LockFile {
             return Ok(Self::default());
         }
         let file = TomlFile::read(path)?;
-        file.check_merged(
-            "run `cas sync`, without --locked or a target; it keeps both sides' pins",
-        )?;
+        file.check_merged(match file.sides() {
+            Some(_) => "run `cas sync`, without --locked or a target; it keeps both sides' pins",
+            None => "they are not whole; restore the file from version control",
+        })?;
         Self::parse(&file)
     }
 

@@ -106,7 +106,7 @@ impl Project {
         Ok(Self { file: ProjectFile::parse(file, &root)?, root, selection: Selection::all() })
     }
 
-    fn selected(&self) -> impl Iterator<Item = (&TargetName, &Target)> + Clone {
+    fn selected(&self) -> impl Iterator<Item = (&TargetName, &Target)> {
         self.file.targets.iter().filter(|(name, _)| self.selection.has(name))
     }
 

@@ -72,7 +72,9 @@ impl Project {
         if self.selection.is_all() {
             let stale = self.stale_pins(&walked, &lock.modules);
             let pins = lock.modules.iter().filter(|(key, _)| stale.binary_search(key).is_err());
-            calls.extend(pins.filter_map(|(key, it)| Some((key.clone(), it.source(&self.root)?))));
+            calls.extend(pins.filter_map(|(key, it)| {
+                Some((key.clone(), self.tool().calling(it.source(&self.root)?)))
+            }));
         }
         calls.extend(walked.into_iter().flat_map(|it| it.remote));
         subjects.extend(calls.into_iter().map(|(key, source)| Subject {

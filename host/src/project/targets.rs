@@ -57,11 +57,8 @@ impl<'a> TargetSync<'a> {
         self.remember(&self.sync.dropped);
         taken_over.into_iter().for_each(|name| _ = progress.lock.targets.remove(name));
 
-        let is_ready = async |(_, successors): &(_, Vec<_>)| {
-            let prefetched = task::for_all(successors.clone(), |it| self.prefetch(it));
-            prefetched.await.iter().all(Result::is_ok)
-        };
-        let ready = task::for_all(&in_the_way, is_ready).await;
+        let ready =
+            task::for_all(0..in_the_way.len(), |it| self.are_ready(&in_the_way[it].1)).await;
         let (first, waiting): (Vec<_>, Vec<_>) = in_the_way.iter().zip(ready).partition(|it| it.1);
         held_back.extend(waiting.iter().map(|((name, _), _)| *name));
         self.remove_all(first.iter().map(|((name, _), _)| *name).collect(), progress).await;
@@ -89,10 +86,10 @@ impl<'a> TargetSync<'a> {
 
     /// Says whether all of the new targets are in place.
     async fn install_all(&self, progress: &mut Progress) -> bool {
-        let names = self.project.selected().map(|(name, _)| name);
-        let results = task::for_all(names.clone(), |name| self.install(name)).await;
+        let names = Vec::from_iter(self.project.selected().map(|(name, _)| name));
+        let results = task::for_all(0..names.len(), |it| self.install(names[it])).await;
         let mut has_all_new = true;
-        for (name, result) in names.zip(results) {
+        for (name, result) in names.into_iter().zip(results) {
             match result {
                 Ok((placed, locked)) => {
                     progress.lock.targets.insert(name.clone(), locked);
@@ -134,6 +131,11 @@ impl<'a> TargetSync<'a> {
             old.report(&locked, &target.source, &mut placed, self.installer).await;
         }
         Ok((Placed { dest: name.as_ref().into(), ..placed }, locked))
+    }
+
+    /// Whether the store has, or can get, every file of these targets.
+    async fn are_ready(&self, names: &[&TargetName]) -> bool {
+        task::for_all(0..names.len(), |it| self.prefetch(names[it])).await.iter().all(Result::is_ok)
     }
 
     async fn prefetch(&self, name: &TargetName) -> Result<()> {

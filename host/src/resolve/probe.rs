@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::bound::{BoundSource, CallerRights};
 use super::{Freshness, Setup, Step};
 use crate::error::{Error, Result};
+use crate::event::Activity;
 use crate::sandbox::{Answer, Revision};
 use crate::source::Source;
 use crate::store::{ProbeKey, ProbeRecord, RecordedRedirect};
@@ -118,6 +119,7 @@ impl BoundSource {
     }
 
     async fn probe(self, last: Option<Revision>) -> Result<Answer> {
+        let _probing = self.setup.events.begin(Activity::Probe);
         let answer = self.component.probe(self.call(last, None)).await?;
         if let Answer::Revision(revision) = &answer {
             self.record(Some(revision), None);

@@ -62,6 +62,8 @@ struct Lineage {
     is_downgraded: bool,
     /// A server handed it out in another's place, so its path may be signed.
     is_handed_out: bool,
+    /// It is a module for Terraform, which reads none of OpenTofu's configuration.
+    is_for_terraform: bool,
 }
 
 /// How the location was written, where a URL cannot say the same.
@@ -166,6 +168,14 @@ impl Source {
     /// Whether another source chose its origin, and not the user.
     pub(crate) fn is_foreign(&self) -> bool {
         self.lineage.is_foreign
+    }
+
+    pub(crate) fn for_terraform(self, is_for_terraform: bool) -> Self {
+        Self { lineage: Lineage { is_for_terraform, ..self.lineage }, ..self }
+    }
+
+    pub(crate) fn is_for_terraform(&self) -> bool {
+        self.lineage.is_for_terraform
     }
 
     /// Whether the user, going by the address that they gave, expects no login to travel in clear.
@@ -321,6 +331,7 @@ impl Source {
             is_foreign: self.is_foreign() || next.origin() != self.origin(),
             is_downgraded: self.expects_encryption() && next.is_over("http"),
             is_handed_out: false,
+            ..self.lineage
         };
         Ok(Self { lineage, target: self.target.clone(), ..next })
     }
@@ -340,7 +351,8 @@ impl Source {
             self.login.iter().flat_map(|login| [Some(&login.user), login.password.as_ref()]);
         let parts = login.flatten().map(|part| part.expose_secret().as_bytes());
         let mut hasher = blake3::Hasher::new();
-        hasher.update(&[self.lineage.is_foreign.into(), self.lineage.is_downgraded.into()]);
+        let Lineage { is_foreign, is_downgraded, is_for_terraform, .. } = self.lineage;
+        hasher.update(&[is_foreign, is_downgraded, is_for_terraform].map(u8::from));
         for part in parts.chain(self.ssh_key.as_ref().map(ExposeSecret::expose_secret)) {
             hasher.update(part).update(b"\0");
         }

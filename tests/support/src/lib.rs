@@ -7,6 +7,7 @@ mod disk;
 pub mod getters;
 mod git;
 mod http;
+pub mod manual;
 mod outcome;
 mod snapshot;
 pub mod tar;

@@ -13,6 +13,7 @@ use super::Login;
 use super::docker_config::{DockerConfig, Stored};
 use super::memo::Memo;
 use crate::error::{ErrorKind, Result};
+use crate::event::Activity;
 use crate::net::terraform::OciCredentials;
 use crate::net::{Session, child, timed_out};
 
@@ -148,6 +149,7 @@ impl From<&OciCredentials> for Candidate {
 async fn ask_helper(session: &Session, helper: &str, server: &str) -> Result<Option<DockerLogin>> {
     let (program, limit) =
         (format!("docker-credential-{helper}"), session.network.settings().stall_timeout);
+    let _prompt = session.network.events.begin(Activity::Prompt);
     let problem = match child::ask(Command::new(&program).arg("get"), server, limit).await {
         Ok(answer) if answer.success => match serde_json::from_str(&answer.stdout) {
             Ok(HelperReply { username, secret }) if username == "<token>" => {

@@ -16,6 +16,7 @@ use url::Url;
 use super::memo::{FRESH, Memo};
 use super::{Login, Offer, Outgoing, Provider, Refusal, Timing, address, secret_value};
 use crate::error::{ErrorKind, Result};
+use crate::event::Activity;
 use crate::net::child::{self, Answer};
 use crate::net::git_config::GitConfig;
 use crate::net::session::Reach;
@@ -280,5 +281,6 @@ async fn git_credential(
             .env(format!("GIT_CONFIG_VALUE_{index}"), value)
             .env("GIT_CONFIG_COUNT", (index + 1).to_string());
     }
+    let _prompt = request.session.network.events.begin(Activity::Prompt);
     child::ask(&mut git, input, request.session.network.settings().stall_timeout).await
 }

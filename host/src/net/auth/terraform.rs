@@ -10,6 +10,7 @@ use tokio::process::Command;
 use super::memo::Memo;
 use super::{Offer, Outgoing, Provider, bearer};
 use crate::error::Result;
+use crate::event::Activity;
 use crate::net::terraform::{Credentials, DEFAULT_REGISTRY, Hostname, helper_program};
 use crate::net::{CredentialKind, Grant, Session, child, timed_out};
 
@@ -91,7 +92,7 @@ impl Tokens {
         if let Some(token) = variable_for(host) {
             return Ok(Some(token));
         }
-        let config = session.network.terraform_config();
+        let config = session.terraform_config();
         match (config.credentials(host), config.helper()) {
             (Some(credentials), _) => Ok(credentials.token()),
             (None, Some((name, arguments))) => {
@@ -117,6 +118,7 @@ fn filled(token: &str) -> Option<SecretString> {
 }
 
 async fn ask_helper(session: &Session, name: &str, arguments: &[String], host: &Hostname) -> Token {
+    let _prompt = session.network.events.begin(Activity::Prompt);
     let (helper, limit) =
         (format!("the credentials_helper `{name}`"), session.network.settings().stall_timeout);
     let answer = match helper_program(name) {

@@ -82,7 +82,7 @@ impl Session {
             .admit(asked)
             .or_else(|refusal| self.audit(method.as_str(), &url, None, Err(refusal)))?;
         if self.grant.spends(CredentialKind::Terraform)
-            && let Some(document) = self.network.terraform_config().discovery_document(&request.url)
+            && let Some(document) = self.terraform_config().discovery_document(&request.url)
         {
             return Ok(body::local(&request.url, document));
         }

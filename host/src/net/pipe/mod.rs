@@ -16,6 +16,7 @@ use super::child::{self, Child};
 use super::slots::Slot;
 use super::timed_out;
 use crate::error::{Error, ErrorKind, Result};
+use crate::event::UnderWay;
 
 /// The most that one read allocates, whatever the getter asks for.
 const MAX_READ: usize = 1 << 20;
@@ -33,6 +34,7 @@ pub struct Pipe {
     stall_timeout: Duration,
     /// Until its first byte, ssh may be waiting for the user to type.
     may_be_prompting: bool,
+    prompt: Option<UnderWay>,
     _key_file: Option<TempPath>,
     slot: Option<Slot>,
 }
@@ -50,6 +52,7 @@ impl Pipe {
             peer,
             stall_timeout,
             may_be_prompting: false,
+            prompt: None,
             _key_file: None,
             slot: None,
         }
@@ -79,7 +82,7 @@ impl Pipe {
             (&mut self.reader).take(bytes.capacity() as u64).read_buf(&mut bytes),
         )
         .await;
-        self.may_be_prompting = false;
+        (self.may_be_prompting, self.prompt) = (false, None);
         outcome.map_err(|_| self.stalled())?.map_err(|cause| self.broken(&cause))?;
         Ok(bytes)
     }

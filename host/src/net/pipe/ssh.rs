@@ -11,6 +11,7 @@ use tokio::process::Command;
 use super::Pipe;
 use super::open::set_environment;
 use crate::error::{Doing, ErrorKind, Result};
+use crate::event::Activity;
 use crate::net::git_config::GitConfig;
 use crate::net::{Service, Session, child};
 use crate::source::Origin;
@@ -80,6 +81,7 @@ impl Session {
         });
         Ok(Pipe {
             _key_file: key_file,
+            prompt: Some(self.network.events.begin(Activity::Prompt)),
             ..Pipe::spawn(&mut command, format!("ssh to {host}"), stall_timeout)?
         })
     }

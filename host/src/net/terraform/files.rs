@@ -5,14 +5,25 @@ use std::{env, fs};
 
 use crate::dirs;
 
-/// The files of both tools, each outranking those before it. Some may not exist.
-pub(super) fn configuration() -> Vec<PathBuf> {
+/// The tools whose files are read.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::net) enum Whose {
+    Both,
+    Terraform,
+}
+
+/// Each file outranks those before it. Some may not exist.
+pub(super) fn configuration(whose: Whose) -> Vec<PathBuf> {
     if let Some(only) = variable("TF_CLI_CONFIG_FILE").or_else(|| variable("TERRAFORM_CONFIG")) {
         return vec![only];
     }
-    let xdg = variable("XDG_CONFIG_HOME").map(|base| base.join("opentofu"));
-    let main =
-        [xdg.as_ref().map(|xdg| xdg.join("tofurc")), in_home(".terraformrc"), in_home(".tofurc")];
+    let of_tofu = |path: Option<PathBuf>| path.filter(|_| whose == Whose::Both);
+    let xdg = of_tofu(variable("XDG_CONFIG_HOME").map(|base| base.join("opentofu")));
+    let main = [
+        xdg.as_ref().map(|xdg| xdg.join("tofurc")),
+        in_home(".terraformrc"),
+        of_tofu(in_home(".tofurc")),
+    ];
     let directories = [xdg, in_home(".terraform.d")].into_iter().flatten();
     let further = directories.flat_map(|directory| {
         list(&directory, |name| name.ends_with(".tfrc") || name.ends_with(".tfrc.json"))

@@ -12,7 +12,7 @@ use secrecy::SecretString;
 use serde::Deserialize;
 use url::Url;
 
-pub(super) use self::files::helper_program;
+pub(super) use self::files::{Whose, helper_program};
 use crate::config::is_absent;
 use crate::event::Events;
 
@@ -75,9 +75,9 @@ pub(super) struct OciDefaults {
 
 impl CliConfig {
     /// As in OpenTofu, a file that cannot be read is reported and the others still count.
-    pub(super) fn load(events: &Events) -> Self {
+    pub(super) fn load(whose: Whose, events: &Events) -> Self {
         let mut config = Self::default();
-        for path in files::configuration() {
+        for path in files::configuration(whose) {
             match Self::read(&path) {
                 Ok(later) => config.merge(later),
                 Err(reason) => events.warn(format_args!("ignoring {}: {reason}", path.display())),
