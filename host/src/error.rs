@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io;
 
+use crate::rule::Rule;
 use crate::text;
 
 /// The result of anything that `cas` does.
@@ -18,6 +19,7 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     help: Option<String>,
+    rule: Option<Box<Rule>>,
 }
 
 /// The kinds of [`Error`] that a caller may want to tell apart.
@@ -48,7 +50,7 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Self {
-        Self { kind, message: text::clean_lines(&message.to_string()), help: None }
+        Self { kind, message: text::clean_lines(&message.to_string()), help: None, rule: None }
     }
 
     pub(crate) fn offline(message: impl Display) -> Self {
@@ -57,6 +59,15 @@ impl Error {
 
     pub(crate) fn with_help(self, help: impl Display) -> Self {
         Self { help: Some(text::clean_lines(&help.to_string())), ..self }
+    }
+
+    /// Notes the rule of a policy that caused it.
+    pub(crate) fn by(self, rule: Rule) -> Self {
+        Self { rule: Some(rule.into()), ..self }
+    }
+
+    pub(crate) fn rule(&self) -> Option<&Rule> {
+        self.rule.as_deref()
     }
 
     /// Puts what the error is about in front of its message.

@@ -34,6 +34,7 @@
 //!
 //! The default feature `cli` builds the `cas` command; a library user can turn it off.
 
+mod audit;
 mod bundle;
 mod checkout;
 mod config;
@@ -55,6 +56,7 @@ mod policy;
 mod project;
 mod remote_cache;
 mod resolve;
+mod rule;
 mod sandbox;
 mod source;
 mod store;
@@ -73,7 +75,8 @@ pub use self::handle::{Builder, Cas};
 pub use self::install::{Cache, Placed};
 pub use self::policy::Policy;
 pub use self::project::{Drift, Failed, Project, SyncOptions, SyncReport, TargetStatus};
-pub use self::resolve::{Finding, Probe};
+pub use self::resolve::{Finding, Probe, Ruling};
+pub use self::rule::Rule;
 pub use self::source::Source;
 pub use self::upkeep::{
     Damage, DamageKind, GcOptions, GcReport, SourceSize, StoreInfo, TouchedTarget, VerifyReport,

@@ -77,6 +77,22 @@ impl Limits {
     }
 }
 
+impl Table {
+    /// The keys that are set, with their values as a file would have them.
+    pub(crate) fn entries(self) -> impl Iterator<Item = (&'static str, toml::Value)> {
+        let size = |size: ByteSize| size.to_string().into();
+        let count = |count: u64| i64::try_from(count).unwrap_or(i64::MAX).into();
+        let entries = [
+            ("bytes", self.bytes.map(size)),
+            ("files", self.files.map(count)),
+            ("depth", self.depth.map(count)),
+            ("memory", self.memory.map(size)),
+            ("time", self.time.map(|time| humantime::format_duration(time).to_string().into())),
+        ];
+        entries.into_iter().filter_map(|(key, value)| Some((key, value?)))
+    }
+}
+
 impl From<Limits> for Table {
     fn from(limits: Limits) -> Self {
         Self {

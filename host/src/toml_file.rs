@@ -28,6 +28,22 @@ impl TomlFile {
         Ok(Self::new(path.display(), text))
     }
 
+    /// For a file of the machine's. Only one that is plainly not there is absent: a link that leads
+    /// nowhere, or a directory that cannot be entered, may hide one.
+    pub(crate) fn read_if_present(path: &std::path::Path) -> Result<Option<Self>> {
+        let is_missing = |path: &&std::path::Path| {
+            path.symlink_metadata().is_err_and(|it| it.kind() == std::io::ErrorKind::NotFound)
+        };
+        match path.ancestors().find(|path| !is_missing(path)) {
+            Some(above) if above != path && above.is_dir() => Ok(None),
+            Some(link) if link.is_symlink() && matches!(link.try_exists(), Ok(false)) => {
+                let message = format!("{} is a link that leads nowhere", link.display());
+                Err(ErrorKind::Invalid.error(message).with_help("mend the link, or remove it"))
+            }
+            _ => Self::read(path).map(Some),
+        }
+    }
+
     pub(crate) fn name(&self) -> &str {
         &self.name
     }

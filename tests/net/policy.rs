@@ -13,7 +13,7 @@ fn get_under(world: &World, rules: &str, address: &str) -> Outcome {
     )
 }
 
-/// Each line of the audit log, as `decision action url`.
+/// Each connection in the audit log, as `decision action url`.
 fn audited(world: &World) -> Vec<String> {
     let line = |line| {
         let entry: serde_json::Value = serde_json::from_str(line).unwrap();
@@ -21,7 +21,8 @@ fn audited(world: &World) -> Vec<String> {
             .map(|field| entry[field].as_str().unwrap().to_owned())
             .join(" ")
     };
-    world.read("audit").lines().map(line).collect()
+    let is_connection = |line: &&str| line.contains(r#""kind":"connection""#);
+    world.read("audit").lines().filter(is_connection).map(line).collect()
 }
 
 #[test]

@@ -106,7 +106,8 @@ fn policy_narrows_a_manifest_and_the_log_says_so() {
     let url = listed(&other, &format!("/?token={SECRET}"));
     let source = trick_at(&own, "get-regardless", &[("url", &url)]);
     world.get_with(&source, "out", &["--audit-log", "log"]).failure(4).stderr_has("network.allow");
-    let line: serde_json::Value = serde_json::from_str(&world.read("log")).unwrap();
+    let line: serde_json::Value =
+        serde_json::from_str(world.read("log").lines().next().unwrap()).unwrap();
     assert_eq!([&line["getter"], &line["decision"]], ["rogue", "denied"]);
     assert_eq!(other.connections(), 0);
     world.assert_not_stored(SECRET, &[]);

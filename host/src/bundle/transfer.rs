@@ -7,7 +7,7 @@ use super::{BundleInfo, Contents};
 use crate::error::{ErrorKind, Result};
 use crate::files::{self, Flush};
 use crate::limits::Limits;
-use crate::store::{Area, Key, KeyRecord, ProbeKey, ProbeRecord, Store, read_tree};
+use crate::store::{Area, Key, KeyRecord, ProbeKey, ProbeRecord, Store, Supplier, read_tree};
 use crate::task::Cancel;
 use crate::text;
 
@@ -20,6 +20,7 @@ pub(crate) fn import(
     cancel: &Cancel,
 ) -> Result<BundleInfo> {
     let contents = super::read(store, file, None, limits, cancel)?;
+    contents.trees.keys().for_each(|&tree| store.add_provenance(tree, &[Supplier::Bundle].into()));
     let mut info = contents.info();
     match trust_keys {
         true => contents.trust(store)?,

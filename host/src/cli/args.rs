@@ -11,6 +11,7 @@ use clap::parser::ValueSource;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use crate::plugin::PluginCommand;
+use crate::policy::PolicyCommand;
 use crate::store::StoreCommand;
 
 const EXAMPLES: &str = "\
@@ -84,6 +85,9 @@ pub enum Command {
     /// Manage getters
     #[command(subcommand)]
     Plugin(PluginCommand),
+    /// Test sources against the policy, or show its rules
+    #[command(subcommand)]
+    Policy(PolicyCommand),
     /// Print a completion script for a shell
     Completions {
         /// The shell
@@ -121,7 +125,7 @@ pub struct Fetching {
     /// Tokens, mirrors and network settings [default: cas/config.toml in the config directory]
     #[arg(long, global = true, env = "CAS_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
-    /// Append a JSON line for each connection, allowed or denied
+    /// Append a JSON line for each connection and each source, allowed or denied
     #[arg(long, global = true, env = "CAS_AUDIT_LOG", value_name = "FILE")]
     audit_log: Option<PathBuf>,
 }

@@ -4,6 +4,7 @@ mod args;
 mod console;
 mod exit;
 mod plugin;
+mod policy;
 mod process;
 mod progress;
 mod project;
@@ -44,6 +45,7 @@ async fn run(cli: Cli, console: &Console) -> anyhow::Result<Exit> {
         Command::Update { dest } => return project::update(&cas, &dest, sync, console).await,
         Command::Status => return project::status(&cas, console).await,
         Command::Store(command) => return store::run(&cas, command, console).await,
+        Command::Policy(command) => return policy::run(&cas, command, console).await,
         Command::Completions { .. } | Command::Plugin(_) => unreachable!("handled above"),
     }
     Ok(Exit::Done)

@@ -1,5 +1,8 @@
 //! The getters that are part of the binary.
 
+use std::sync::OnceLock;
+
+use crate::digest::Digest;
 use crate::sandbox::{Aligned, Embedded};
 
 /// Listed here so that choosing a getter need not load them all.
@@ -12,6 +15,13 @@ pub(super) struct Builtin {
     pub(super) format: u32,
     pub(super) wasm: &'static [u8],
     pub(super) code: Embedded,
+    digest: OnceLock<Digest>,
+}
+
+impl Builtin {
+    pub(super) fn digest(&self) -> Digest {
+        *self.digest.get_or_init(|| Digest::of(self.wasm))
+    }
 }
 
 macro_rules! builtin {
@@ -22,6 +32,7 @@ macro_rules! builtin {
             git: $git,
             format: $format,
             wasm: include_bytes!(concat!("../../builtin/", $name, ".wasm")),
+            digest: OnceLock::new(),
             code: {
                 static CODE: &Aligned<[u8]> =
                     &Aligned(*include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".cwasm")));
@@ -46,11 +57,12 @@ pub(super) static BUILTIN: [Builtin; 5] = [
 #[cfg(test)]
 mod tests {
     use super::BUILTIN;
-    use crate::policy::Policy;
+    use crate::policy::{BUILTIN_GETTERS, Policy};
     use crate::sandbox::Component;
 
     #[tokio::test]
     async fn the_list_agrees_with_what_each_getter_says() {
+        assert_eq!(BUILTIN.each_ref().map(|builtin| builtin.name), BUILTIN_GETTERS);
         for builtin in &BUILTIN {
             let component =
                 Component::load(builtin.wasm, Some(&builtin.code), Policy::default().limits())

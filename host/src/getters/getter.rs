@@ -101,6 +101,14 @@ impl Getter {
         }
     }
 
+    /// The digest of its `.wasm` file, built in or not.
+    pub(crate) fn file_digest(&self) -> Digest {
+        match self.provenance {
+            Provenance::Builtin(builtin) => builtin.digest(),
+            Provenance::Added { digest, .. } | Provenance::Named { digest, .. } => digest,
+        }
+    }
+
     pub(crate) fn is_trusted(&self) -> bool {
         !matches!(self.provenance, Provenance::Named { trusted: false, .. })
     }

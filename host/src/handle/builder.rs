@@ -8,14 +8,14 @@ use std::time::Duration;
 use super::{Cas, Parts};
 use crate::checkout::Records;
 use crate::config::Config;
-use crate::dirs;
 use crate::error::{Doing, Result};
 use crate::event::{Event, Events};
 use crate::getters::Getters;
 use crate::net::{self, Network};
-use crate::policy::Policy;
+use crate::policy::{Policy, Switch};
 use crate::remote_cache::{self, RemoteCache};
 use crate::resolve::{Freshness, Settings};
+use crate::{audit, dirs};
 
 /// Makes a [`Cas`]. It reads no `CAS_*` variable; those belong to the command line.
 #[derive(Debug, Default)]
@@ -46,13 +46,14 @@ impl Builder {
     }
 
     /// The file with tokens, mirrors and network settings. The default is `cas/config.toml` in the
-    /// user's configuration directory, if it exists.
+    /// user's configuration directory, if it exists. Either is laid over `/etc/cas/config.toml`.
     pub fn config_file(mut self, file: impl Into<PathBuf>) -> Self {
         self.config = Some(file.into());
         self
     }
 
-    /// Appends a JSON line to `file` for each connection, allowed or denied.
+    /// Appends a JSON line to `file` for each connection and each source, allowed or denied. A
+    /// policy's own log is written as well.
     pub fn audit_log(mut self, file: impl Into<PathBuf>) -> Self {
         self.audit_log = Some(file.into());
         self
@@ -110,7 +111,8 @@ impl Builder {
     }
 
     /// A cache to ask before a source's origin: `s3://bucket/prefix`, or `gs://`, `az://` or
-    /// `file://`. Credentials come from the provider's usual variables.
+    /// `file://`. Credentials come from the provider's usual variables. The default is the
+    /// configuration's, and an empty `url` means none.
     pub fn remote(mut self, url: impl Into<String>) -> Self {
         self.remote.url = Some(url.into());
         self
@@ -154,22 +156,37 @@ impl Builder {
             None => dirs::default_store(&events)?,
         };
         let policy = Policy::system()?.and(self.policy);
+        policy.warnings().iter().for_each(|warning| events.warn(warning));
+        if settings.trust_keys {
+            policy.check_switch(Switch::TrustKeys)?;
+        }
+        let config = Config::load(self.config.as_deref())?;
+        let remote =
+            remote_cache::Options { url: self.remote.url.or(config.remote.clone()), ..self.remote };
+        let audit_log = audit::Log::open(self.audit_log, policy.logs())?;
         let network = Network::new(net::Options {
-            config: Config::load(self.config.as_deref())?,
+            config,
             policy: policy.clone(),
             offline,
-            audit_log: self.audit_log,
+            audit_log: audit_log.clone(),
             events: events.clone(),
-        })?;
+        });
         let state_dir = self.state_dir.or_else(|| dirs::default_state(&events));
         let records = Records::new(state_dir, events.clone());
-        let remote_cache = RemoteCache::new(self.remote, &network)?.map(Arc::new);
+        let is_allowed = |cache: &RemoteCache| {
+            let verdict = policy.check_remote_cache(cache.url());
+            verdict
+                .inspect_err(|denial| events.warn(format_args!("{denial}, and is not used")))
+                .is_ok()
+        };
+        let remote_cache = RemoteCache::new(remote, &network)?.filter(is_allowed).map(Arc::new);
         let (getters, in_flight) = (Getters::new(policy.clone()), Arc::default());
         let parts = Parts {
             store,
             settings,
             policy,
             network,
+            audit_log,
             remote_cache,
             getters,
             records,

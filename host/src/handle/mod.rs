@@ -2,6 +2,7 @@
 
 mod builder;
 mod getters;
+mod policy;
 mod project;
 mod store;
 
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use self::builder::Builder;
+use crate::audit;
 use crate::checkout::{Checkout, CheckoutOptions, Records};
 use crate::error::{ErrorKind, Result};
 use crate::event::Events;
@@ -39,6 +41,7 @@ struct Parts {
     settings: Settings,
     policy: Policy,
     network: Network,
+    audit_log: audit::Log,
     remote_cache: Option<Arc<RemoteCache>>,
     getters: Getters,
     records: Records,
@@ -63,7 +66,8 @@ impl Cas {
         options: CheckoutOptions,
     ) -> Result<Placed> {
         let dest = dest.as_ref();
-        let scope = Scope { base: "/".into(), left_out: [locate_target(dest, source)?].into() };
+        let left_out = [locate_target(dest, source)?].into();
+        let scope = Scope { base: "/".into(), left_out, ..Scope::default() };
         let installer = self.installer(self.resolver(Freshness::Normal, scope).await?);
         Ok(installer.install(Request::new(source, dest, options)).await?.0)
     }
@@ -93,6 +97,7 @@ impl Cas {
             store,
             policy: policy.clone(),
             network: network.clone(),
+            audit_log: self.0.audit_log.clone(),
             in_flight: in_flight.clone(),
             command: Default::default(),
             events: events.clone(),

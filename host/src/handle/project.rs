@@ -8,7 +8,7 @@ use crate::bundle::BundleInfo;
 use crate::error::Result;
 use crate::os::Access;
 use crate::project::{Project, ProjectSync, SyncOptions, SyncReport, TargetName, TargetStatus};
-use crate::resolve::{Freshness, Scope};
+use crate::resolve::{Freshness, Purpose, Scope};
 use crate::task;
 
 impl Cas {
@@ -54,7 +54,8 @@ impl Cas {
     /// Writes to `file` all that a locked sync of `project` needs, from the store alone. The keys
     /// and recorded probes that lead to the locked trees go along.
     pub async fn export(&self, project: &Project, file: impl AsRef<Path>) -> Result<BundleInfo> {
-        let scope = Scope { base: project.root().into(), ..Scope::default() };
+        let scope =
+            Scope { purpose: Purpose::Project, base: project.root().into(), ..Scope::default() };
         let mut resolver = self.resolver(Freshness::StoreOnly, scope).await?;
         let contents = project.gather(&mut resolver).await?;
         let (store, file) = (resolver.store().clone(), file.as_ref().to_owned());

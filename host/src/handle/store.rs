@@ -57,6 +57,7 @@ impl Cas {
     /// A lock file finds the trees by their digests. Keys and recorded probes, which no digest
     /// proves, are taken only with [`Builder::trust_keys`](super::Builder::trust_keys).
     pub async fn import(&self, file: impl AsRef<Path>) -> Result<BundleInfo> {
+        self.0.policy.check_bundles()?;
         let path = file.as_ref().to_owned();
         let file = File::open(&path).doing(|| format!("open {}", path.display()))?;
         let import = self.on_store(Access::Shared, move |store, parts, cancel| {

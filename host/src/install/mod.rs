@@ -11,7 +11,8 @@ use crate::checkout::{Checkout, CheckoutOptions, Fault};
 use crate::digest::Digest;
 use crate::error::{ErrorKind, Result};
 use crate::once::Memo;
-use crate::resolve::{Pin, Question, Resolved, Resolver};
+use crate::policy::Switch;
+use crate::resolve::{Pin, Question, Resolved, Resolver, Use};
 use crate::source::{Source, Subdir};
 use crate::store::Tree;
 use crate::text;
@@ -64,7 +65,9 @@ impl Installer {
         let steps = async {
             let mut fetched = false;
             for repair in 0..=REPAIRS {
-                let selected = self.select(&request, repair).await?;
+                let selected = self.select(&request, repair).await;
+                self.account(&request, &selected)?;
+                let selected = selected?;
                 fetched |= selected.fetched;
                 match self.place(&request, selected.tree.clone()).await {
                     Ok(()) => {
@@ -90,12 +93,27 @@ impl Installer {
     /// Brings back a tree that a target held, if it is neither on record nor stored.
     pub(crate) async fn recover(&self, request: Request<'_>, tree: Digest) -> Result<()> {
         let known = self.checkout.run(request.options, move |it| it.known_tree(tree)).await;
-        if known.is_some() { Ok(()) } else { self.select(&request, 0).await.map(drop) }
+        if known.is_some() { Ok(()) } else { self.find(&request, 0).await.map(drop) }
+    }
+
+    /// Writes the target's line in the audit log, without which it is not placed.
+    fn account(&self, request: &Request<'_>, selected: &Result<Resolved>) -> Result<()> {
+        let (source, dest) = (request.source.clone().wanted_in(request.dest), request.dest);
+        let used = Use::Place { dest, selected: selected.as_ref().ok() };
+        self.resolver.account(&source, used, selected.as_ref().err())
+    }
+
+    /// [`Self::find`] for a tree that is to be placed, which policy must allow with these options.
+    async fn select(&self, request: &Request<'_>, repair: u8) -> Result<Resolved> {
+        if request.options.allow_escaping_links {
+            self.resolver.setup.policy.check_switch(Switch::AllowEscapingLinks)?;
+        }
+        self.find(request, repair).await
     }
 
     /// The target's own tree, stored: the pinned one if that is to be had, or else its part of what
     /// the source resolves to.
-    async fn select(&self, request: &Request<'_>, repair: u8) -> Result<Resolved> {
+    async fn find(&self, request: &Request<'_>, repair: u8) -> Result<Resolved> {
         let source = &request.source.clone().wanted_in(request.dest);
         let pin = request.pin.filter(|_| !request.recheck);
         let question = self.resolver.question(source, pin.map_or(&[], |pin| &pin.trail), repair);
@@ -110,7 +128,10 @@ impl Installer {
                 self.resolver.select(&stored, None, allow_escaping_links)?;
                 return Ok(stored);
             }
-            self.narrow(request, self.resolver.resolve(source, question).await?)
+            match (self.resolver.resolve(source, question).await, pin) {
+                (Err(error), Some(pin)) => Err(self.resolver.explain_miss(pin, error)),
+                (whole, _) => self.narrow(request, whole?),
+            }
         };
         self.selected.get(selection, Box::pin(select)).await
     }
@@ -132,6 +153,7 @@ impl Installer {
         if tree.digest() != whole.tree.digest() || whole.trail.len() > 1 {
             let _ = self.resolver.store().put_tree(&tree);
         }
+        self.resolver.store().add_provenance(tree.digest(), &whole.suppliers);
         Ok(Resolved { tree, subdirs: Vec::new(), ..whole })
     }
 

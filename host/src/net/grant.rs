@@ -70,7 +70,7 @@ pub(crate) enum Service {
 }
 
 /// A family of credentials that the host can add to requests, by its name in the WIT package.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "kebab-case")]
 pub(crate) enum CredentialKind {
     Netrc,

@@ -1,8 +1,8 @@
 //! Every connection that is made for a getter: HTTP, ssh and other pipes, and their credentials.
 
-mod audit;
 mod auth;
 mod child;
+mod foresee;
 mod git_config;
 mod grant;
 mod http;
@@ -14,17 +14,18 @@ mod terraform;
 mod tests;
 
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr};
-use std::path::PathBuf;
+use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
-use self::audit::Connection;
+use url::Url;
+
 use self::git_config::{GitConfig, GitFiles};
 pub(crate) use self::grant::{CredentialKind, Grant, Service};
 pub use self::pipe::Pipe;
 pub(crate) use self::session::Session;
 use self::terraform::CliConfig;
+use crate::audit;
 use crate::config::{Config, Settings};
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::Events;
@@ -35,7 +36,7 @@ pub(crate) struct Options {
     pub(crate) config: Config,
     pub(crate) policy: Policy,
     pub(crate) offline: bool,
-    pub(crate) audit_log: Option<PathBuf>,
+    pub(crate) audit_log: audit::Log,
     pub(crate) events: Events,
 }
 
@@ -48,7 +49,7 @@ struct Shared {
     config: Config,
     policy: Policy,
     offline: bool,
-    audit_log: Option<audit::Log>,
+    audit_log: audit::Log,
     events: Events,
     git_files: OnceLock<Result<GitFiles>>,
     clients: Mutex<http::Clients>,
@@ -59,30 +60,36 @@ struct Shared {
 }
 
 impl Network {
-    pub(crate) fn new(options: Options) -> Result<Self> {
+    pub(crate) fn new(options: Options) -> Self {
         let Options { config, policy, offline, audit_log, events } = options;
-        Ok(Self(Arc::new(Shared {
+        Self(Arc::new(Shared {
             hosts: slots::Hosts::new(config.network.connections_per_host.get().into()),
             terraform_config: OnceLock::new(),
             config,
             policy,
             offline,
-            audit_log: audit_log.map(audit::Log::open).transpose()?,
+            audit_log,
             events,
             git_files: OnceLock::new(),
             clients: Mutex::default(),
             logins: auth::Providers::default(),
             stale_logins: auth::Stale::default(),
-        })))
+        }))
     }
 
     /// Applies Terragrunt's default registry and the configuration file's mirror rules to
     /// [`Source::address`].
     pub(crate) fn mirror(&self, address: &str) -> Option<String> {
+        let mirrors = &self.0.config.mirrors;
         let Some(named) = terraform::on_default_registry(address) else {
-            return self.0.config.mirror(address);
+            return mirrors.rewrite(address);
         };
-        self.0.config.mirror(address).or_else(|| self.0.config.mirror(&named)).or(Some(named))
+        mirrors.rewrite(address).or_else(|| mirrors.rewrite(&named)).or(Some(named))
+    }
+
+    /// The addresses that a mirror rule would send to `url`.
+    pub(crate) fn originals(&self, url: &Url) -> Vec<String> {
+        self.0.config.mirrors.originals(url)
     }
 
     /// Applies git's `url.*.insteadOf`.
@@ -120,15 +127,6 @@ impl Shared {
         self.terraform_config.get_or_init(|| CliConfig::load(&self.events))
     }
 
-    /// Logs a connection with the verdict on it, and passes that on. It also fails if the log
-    /// cannot be written.
-    fn audit<T>(&self, connection: Connection, verdict: Result<T>) -> Result<T> {
-        if let Some(log) = &self.audit_log {
-            log.record(connection, verdict.as_ref().err())?;
-        }
-        verdict
-    }
-
     /// Offline mode and the policy's list, which hold for every connection.
     fn check_origin(&self, origin: &Origin) -> Result<()> {
         if self.offline {
@@ -142,10 +140,10 @@ impl Shared {
     /// Refuses a host with no address that policy allows, so that the audit log can say so before a
     /// connection is tried. The connection looks the name up again, and reports a failure to.
     async fn check_addresses(&self, origin: &Origin) -> Result<()> {
-        if self.policy.check_address(Ipv4Addr::LOCALHOST.into()).is_ok() {
+        if !self.policy.restricts_addresses() {
             return Ok(());
         }
-        let lookup = resolve(&self.policy, &origin.host, origin.port);
+        let lookup = resolve(&self.policy, origin);
         match tokio::time::timeout(self.settings().connect_timeout, lookup).await {
             Ok(Err(error)) if error.kind() == ErrorKind::Refused => Err(error),
             _ => Ok(()),
@@ -153,24 +151,25 @@ impl Shared {
     }
 }
 
-/// The addresses of `host` that policy allows.
-async fn resolve(policy: &Policy, host: &str, port: u16) -> Result<Vec<SocketAddr>> {
+/// The addresses of an origin that policy allows.
+async fn resolve(policy: &Policy, origin: &Origin) -> Result<Vec<SocketAddr>> {
+    let Origin { host, port, .. } = origin;
     let unknown = |cause: io::Error| {
         ErrorKind::Unavailable
             .error(format!("cannot find the host {host}: {cause}"))
             .with_help("check its spelling and the network; behind a proxy, set https_proxy")
     };
-    let found: Vec<_> = tokio::net::lookup_host((host.trim_matches(['[', ']']), port))
+    let found: Vec<_> = tokio::net::lookup_host((host.trim_matches(['[', ']']), *port))
         .await
         .map_err(unknown)?
         .collect();
     let allowed: Vec<_> = found
         .iter()
         .copied()
-        .filter(|address| policy.check_address(address.ip()).is_ok())
+        .filter(|address| policy.check_address(origin, address.ip()).is_ok())
         .collect();
     if let ([], [first, ..]) = (&*allowed, &*found) {
-        policy.check_address(first.ip())?;
+        policy.check_address(origin, first.ip())?;
     }
     Ok(allowed)
 }

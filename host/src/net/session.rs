@@ -5,8 +5,10 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use url::Url;
 
+use super::auth::Withheld;
 use super::slots::{Holder, Slot};
-use super::{Connection, GitConfig, Grant, Shared, lock};
+use super::{GitConfig, Grant, Shared, lock};
+use crate::audit::{Entry, Kind};
 use crate::error::{Error, Result};
 use crate::source::{Origin, Source};
 
@@ -19,6 +21,7 @@ pub(crate) struct Session {
     git_config: Arc<OnceLock<Result<GitConfig>>>,
     redirects: Arc<Mutex<HashSet<Origin>>>,
     slots: Arc<Holder>,
+    pub(super) withheld: Arc<OnceLock<Withheld>>,
 }
 
 /// Why a session may reach an origin, which decides the credentials that go there.
@@ -41,6 +44,7 @@ impl Session {
             git_config: Arc::default(),
             redirects: Arc::default(),
             slots: Holder::new().into(),
+            withheld: Arc::default(),
         }
     }
 
@@ -78,6 +82,8 @@ impl Session {
         self.slots.acquire(&self.network.hosts, url).await
     }
 
+    /// Logs a connection with the verdict on it, and passes that on. It also fails if the log
+    /// cannot be written.
     pub(super) fn audit<T>(
         &self,
         action: &str,
@@ -85,10 +91,9 @@ impl Session {
         proxy: Option<&str>,
         verdict: Result<T>,
     ) -> Result<T> {
-        let (getter, source) = (&self.grant.getter, self.source.address());
-        self.network.audit(
-            Connection { getter: Some(getter), source: Some(&source), action, url, proxy },
-            verdict,
-        )
+        let (getter, source) = (Some(&*self.grant.getter), &self.source.address());
+        let entry = Entry { kind: Kind::Connection, getter, source, action, url, proxy };
+        self.network.audit_log.record(entry, (), verdict.as_ref().err())?;
+        verdict
     }
 }

@@ -25,10 +25,10 @@ fn grant() -> Grant {
 }
 
 fn session(address: &str, grant: Grant, config: &str) -> Session {
-    let config = toml::from_str(&format!("network.proxy = ''\n{config}")).unwrap();
-    let (policy, events) = (Policy::default(), Events::default());
-    let network = Network::new(Options { config, policy, offline: false, audit_log: None, events });
-    network.unwrap().session(&address.parse().unwrap(), grant.into())
+    let config = Config::of(&format!("network.proxy = ''\n{config}"));
+    let (policy, audit_log, events) = Default::default();
+    let network = Network::new(Options { config, policy, offline: false, audit_log, events });
+    network.session(&address.parse().unwrap(), grant.into())
 }
 
 fn with_login(server: &Server) -> String {

@@ -11,7 +11,7 @@ use std::time::SystemTime;
 pub(crate) use self::dir::Dir;
 pub(crate) use self::lock::{Access, Lock, Wait};
 pub(crate) use self::unix::{
-    address_space_limit, make_private_dir, path_of, permissions, stat, touch, user,
+    address_space_limit, make_private_dir, path_of, permissions, stat, touch, user, user_name,
 };
 
 /// What a file is, without its content.

@@ -184,6 +184,14 @@ pub(crate) fn user() -> u32 {
     rustix::process::geteuid().as_raw()
 }
 
+/// The user's name in `/etc/passwd`. `USER` would be the user's own word for it.
+pub(crate) fn user_name() -> Option<String> {
+    let (accounts, id) = (std::fs::read("/etc/passwd").ok()?, user().to_string());
+    let accounts = String::from_utf8_lossy(&accounts);
+    let own = accounts.lines().find(|account| account.split(':').nth(2) == Some(&id))?;
+    own.split(':').next().map(str::to_owned)
+}
+
 /// Makes a directory if need be, and says whether it is this user's alone.
 pub(crate) fn make_private_dir(path: &Path) -> bool {
     let _ = DirBuilder::new().mode(0o700).create(path);

@@ -1,11 +1,11 @@
-//! The patterns in allowlists. Host and path are matched apart, so that a `*` meant for one cannot
+//! The entries of a policy's lists. Host and path are matched apart, so that a `*` meant for one cannot
 //! be satisfied by the other.
 
 use std::fmt;
 use std::str::FromStr;
 
 use percent_encoding::percent_decode_str;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
 use url::Url;
 use wildmatch::WildMatch;
 
@@ -13,30 +13,54 @@ use crate::digest::Digest;
 use crate::error::{Error, ErrorKind, Result};
 use crate::source::Origin;
 
+/// The getters that a policy can name without a digest.
+pub(crate) const BUILTIN_GETTERS: [&str; 5] = ["file", "git", "http", "oci", "tfr"];
+
 /// `https://example.com`, `https://*.example.com`, `http://127.0.0.1:*` or `*`.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
-pub(crate) struct OriginPattern(Pattern);
+pub(crate) struct OriginPattern(pub(super) Pattern);
 
 /// An origin pattern followed by a path, in which `*` stands for anything, slashes included.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
-pub(super) struct SourcePattern(Pattern);
+pub(super) struct SourcePattern(pub(super) Pattern);
 
 /// A built-in getter's name, or a digest in canonical form.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub(super) struct GetterIdentity(pub(super) String);
 
-#[derive(Clone, Debug)]
-struct Pattern {
-    text: String,
-    scheme: WildMatch,
-    host: WildMatch,
-    /// `None` for any.
-    port: Option<u16>,
-    path: String,
+/// `bundles`, or a remote cache's address.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(super) enum SharedPattern {
+    Bundles,
+    RemoteCache(SourcePattern),
 }
+
+#[derive(Clone, Debug)]
+pub(super) struct Pattern {
+    pub(super) text: String,
+    pub(super) scheme: WildMatch,
+    pub(super) host: WildMatch,
+    /// `None` for any.
+    pub(super) port: Option<u16>,
+    pub(super) path: String,
+}
+
+/// An entry of a list, which can be well formed and still match nothing.
+pub(super) trait Listed: fmt::Display {
+    fn flaw(&self) -> Option<&'static str>;
+
+    fn complaint(&self) -> Option<String> {
+        self.flaw().map(|flaw| format!("\"{self}\" can never match: {flaw}"))
+    }
+}
+
+/// An entry that is an error if it can never match.
+#[derive(Debug)]
+pub(super) struct Sound<T>(pub(super) T);
 
 impl Pattern {
     fn parse(text: &str, example: &str) -> Result<Self> {
@@ -69,6 +93,59 @@ impl Pattern {
         self.scheme.matches(scheme)
             && self.host.matches(host)
             && self.port.is_none_or(|own| own == port)
+    }
+
+    fn flaw(&self) -> Option<&'static str> {
+        let (scheme, host) = (self.scheme.to_string(), self.host.to_string());
+        let is_made_of = |text: &str, marks: &str| {
+            text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
+        };
+        if scheme.starts_with('!') {
+            Some("`!` has no meaning here; list what is forbidden under `deny`, without it")
+        } else if scheme.is_empty() || !is_made_of(&scheme, "+-.*") {
+            Some("it does not start with a scheme")
+        } else if !is_made_of(&host, "-._*[]:") || host.starts_with('.') {
+            Some("a host has only ASCII letters, digits, `-`, `.` and `*`, as in *.example.com")
+        } else if host.is_empty() && CONNECTED.contains(&&*scheme) {
+            Some("it has no host")
+        } else if scheme == "file" && !self.host.matches("") {
+            Some("a file URL has three slashes, as in file:///dir")
+        } else if self.path.contains("//") || self.text.contains('#') {
+            Some("a source is matched without its `//subdir` and `#`, and an entry has one pattern")
+        } else {
+            None
+        }
+    }
+}
+
+/// The schemes over which connections are made.
+const CONNECTED: [&str; 4] = ["http", "https", "ssh", "git"];
+
+impl Listed for SourcePattern {
+    fn flaw(&self) -> Option<&'static str> {
+        self.0.flaw()
+    }
+}
+
+impl Listed for OriginPattern {
+    fn flaw(&self) -> Option<&'static str> {
+        let is_connected = CONNECTED.iter().any(|scheme| self.0.scheme.matches(scheme));
+        self.0.flaw().or((!is_connected).then_some("a connection is http, https, ssh or git"))
+    }
+}
+
+impl Listed for GetterIdentity {
+    fn flaw(&self) -> Option<&'static str> {
+        (!self.0.contains(':') && !BUILTIN_GETTERS.contains(&&*self.0)).then_some(
+            "the built-in getters are file, git, http, oci and tfr, and any other goes by its digest",
+        )
+    }
+}
+
+impl<'de, T: Deserialize<'de> + Listed> Deserialize<'de> for Sound<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let entry = T::deserialize(deserializer)?;
+        entry.complaint().map_or(Ok(Self(entry)), |complaint| Err(de::Error::custom(complaint)))
     }
 }
 
@@ -133,6 +210,38 @@ impl TryFrom<String> for GetterIdentity {
             true => text.parse::<Digest>().map(|digest| Self(digest.to_string())),
             false => Ok(Self(text)),
         }
+    }
+}
+
+impl TryFrom<String> for SharedPattern {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        if text.trim().eq_ignore_ascii_case("bundles") {
+            return Ok(Self::Bundles);
+        }
+        let is_cache = |pattern: &Pattern| {
+            ["s3", "gs", "az", "file"].iter().any(|scheme| pattern.scheme.matches(scheme))
+        };
+        let pattern =
+            Pattern::parse(&text, "").ok().filter(|it| is_cache(it) && it.flaw().is_none());
+        pattern.map(|pattern| Self::RemoteCache(SourcePattern(pattern))).ok_or_else(|| {
+            ErrorKind::Invalid.error(format!(
+                "`{text}` is neither \"bundles\" nor a remote cache such as \"s3://bucket/prefix\""
+            ))
+        })
+    }
+}
+
+impl fmt::Display for SourcePattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.text)
+    }
+}
+
+impl fmt::Display for GetterIdentity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
     }
 }
 

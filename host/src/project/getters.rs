@@ -8,7 +8,7 @@ use super::file::NamedGetter;
 use crate::digest::Digest;
 use crate::error::{ErrorKind, Result};
 use crate::getters::Getter;
-use crate::resolve::{Resolver, Step};
+use crate::resolve::{Resolver, Step, Use};
 use crate::store::Node;
 
 impl Project {
@@ -17,6 +17,8 @@ impl Project {
         for named in &self.file.getters {
             if !resolver.catalog().iter().any(|added| added.digest() == Some(named.digest)) {
                 let loaded = load(named, resolver).await;
+                let used = Use::LoadGetter { digest: named.digest };
+                resolver.account(&named.source, used, loaded.as_ref().err())?;
                 loaded
                     .map_err(|error| error.context(format_args!("the getter `{}`", named.name)))?;
             }
@@ -62,7 +64,7 @@ async fn read(named: &NamedGetter, resolver: &Resolver) -> Result<Vec<u8>> {
             false => Err(not_a_file()),
         };
     }
-    resolver.setup.policy.check_source(named.source.url())?;
+    resolver.admit_address(&named.source)?;
     let stored = |digest| -> Result<Vec<u8>> {
         let mut wasm = Vec::new();
         resolver.store().blobs().read_by_digest(digest)?.read_to_end(&mut wasm)?;

@@ -93,6 +93,12 @@ impl Locked {
         Source::parse_in(&self.source, root).ok().filter(|source| !source.is_redacted())
     }
 
+    /// Its own address and each that it leads to, with the name of its getter.
+    pub(super) fn addresses(&self) -> impl Iterator<Item = (&str, &str)> {
+        let via = self.via.iter().map(|hop| (&*hop.source, &*hop.getter));
+        std::iter::once((&*self.source, &*self.getter)).chain(via)
+    }
+
     /// What it pins, if it was written for this address.
     pub(super) fn pin_for(&self, source: &Source) -> Option<Pin> {
         let is_same =

@@ -1,5 +1,6 @@
 //! Projects: many targets in `cas.toml`, pinned by `cas.lock`.
 
+mod candidates;
 mod dropped;
 mod export;
 mod file;

@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::event::Events;
 use crate::install::{Installer, Placed, Request};
 use crate::os::{self, Access, FileId, Lock, Wait};
-use crate::resolve::{Pin, Scope};
+use crate::resolve::{Pin, Purpose, Scope};
 use crate::{task, text};
 
 /// One sync, from reading the lock file to writing it. Two of one project take turns.
@@ -78,7 +78,9 @@ impl<'a> ProjectSync<'a> {
         let Project { root, file } = self.project;
         let targets = file.targets.keys().chain(&self.dropped).flat_map(|name| name.locate(root));
         // A source that held the lock file would change whenever it was locked.
-        Scope { base: root.clone(), left_out: targets.chain([self.project.lock_path()]).collect() }
+        let left_out = targets.chain([self.project.lock_path()]).collect();
+        let purpose = if self.renewed.is_empty() { Purpose::Project } else { Purpose::Update };
+        Scope { purpose, base: root.clone(), left_out }
     }
 
     /// Nothing is removed for a replacement that fails. So a dropped target goes last, or, if it is

@@ -12,7 +12,7 @@ use crate::error::{ErrorKind, Result};
 use crate::event::Events;
 use crate::limits::Limits;
 use crate::once::Memo;
-use crate::store::{Key, Store, Tree};
+use crate::store::{Key, Store, Supplier, Tree};
 
 const TRANSFERS: usize = 8;
 
@@ -67,9 +67,13 @@ impl CacheClient {
             let get = self.cache.get_tree(&self.store, digest, self.limits);
             let tree = self.attempt(Use::Read, get).await.flatten();
             self.learnt.holds.lock().unwrap().insert(digest, tree.is_some());
-            tree
+            tree.inspect(|_| self.store.add_provenance(digest, &[self.supplier()].into()))
         };
         self.learnt.downloads.get(Download { tree: digest, is_repair }, Box::pin(download)).await
+    }
+
+    pub(crate) fn supplier(&self) -> Supplier {
+        Supplier::RemoteCache(self.cache.to_string())
     }
 
     /// Brings a key and its listing into the store, on the cache's word.

@@ -53,7 +53,7 @@ impl RemoteCache {
     pub(crate) fn new(options: Options, network: &Network) -> Result<Option<Self>> {
         let invalid = |message: &str| {
             ErrorKind::Invalid.error(message).with_help(
-                "give --remote one of s3://BUCKET/PREFIX, gs://BUCKET/PREFIX, az://CONTAINER/PREFIX and file:///DIRECTORY; credentials go in the provider's variables",
+                "give --remote, or `url` under [remote], one of s3://BUCKET/PREFIX, gs://BUCKET/PREFIX, az://CONTAINER/PREFIX and file:///DIRECTORY; credentials go in the provider's variables",
             )
         };
         let Some(address) = options.url.as_deref().filter(|address| !address.is_empty()) else {
@@ -66,6 +66,10 @@ impl RemoteCache {
         let (url, prefix) =
             parse(address).ok_or_else(|| invalid("the remote cache's address is not valid"))?;
         Ok(Some(Self { url, prefix, options, network: network.clone(), objects: OnceLock::new() }))
+    }
+
+    pub(crate) fn url(&self) -> &Url {
+        &self.url
     }
 
     pub(crate) fn is_local(&self) -> bool {

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use super::Setup;
+use super::lookup::Found;
 use crate::digest::Digest;
 use crate::error::{ErrorKind, Result};
 use crate::getters::Getter;
 use crate::net::Grant;
 use crate::sandbox::{Call, Component, Reporter, Revision};
 use crate::source::Source;
-use crate::store::{Key, ProbeKey};
+use crate::store::{Key, ProbeKey, Tree};
 
 /// A source as it will really be fetched, which policy allows.
 pub(super) struct Admitted {
@@ -94,6 +95,16 @@ impl BoundSource {
     /// The URL that a key's record notes as having given its listing.
     pub(super) fn remote_url(&self) -> String {
         self.address.url()[..url::Position::BeforePath].to_owned() + &self.address.public_path()
+    }
+
+    /// A listing that its own remote has just given.
+    pub(super) fn fetched(&self, listing: Tree, revision: Option<String>) -> Found {
+        Found::Listing {
+            listing,
+            revision,
+            remotes: [self.remote_url()].into(),
+            is_downloaded: false,
+        }
     }
 
     pub(super) fn shown(&self) -> String {

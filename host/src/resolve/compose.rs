@@ -7,9 +7,10 @@ use super::lookup::{Found, Wanted};
 use super::probe::RevisionFrom;
 use super::{Resolved, Resolver, Step};
 use crate::error::{Error, ErrorKind, Result};
+use crate::remote_cache::CacheClient;
 use crate::sandbox::Redirect;
 use crate::source::{Source, Subdir};
-use crate::store::{Entry, Nested, Node, RecordedRedirect, Tree, TreePath};
+use crate::store::{Entry, Nested, Node, RecordedRedirect, Supplier, Tree, TreePath};
 use crate::{checkout, text};
 
 impl Resolver {
@@ -21,14 +22,22 @@ impl Resolver {
         found: Found,
     ) -> Result<Resolved> {
         let step = &step.read_by(from);
-        let (revision, mut resolved) = match found {
-            Found::Listing { listing, revision } => (revision, self.compose(step, listing).await?),
+        let own = || [from.remote_url()].into();
+        let (revision, urls, mut resolved) = match found {
+            Found::Listing { listing, revision, remotes, is_downloaded } => {
+                let mut resolved = self.compose(step, listing).await?;
+                let cache = self.setup.remote_cache.as_ref().filter(|_| is_downloaded);
+                resolved.suppliers.extend(cache.map(CacheClient::supplier));
+                resolved.downloaded |= is_downloaded;
+                (revision, remotes, resolved)
+            }
             Found::Redirect { redirect, is_current } => {
                 let resolved = self.follow(step, from, &redirect, is_current).await?;
-                (redirect.revision.map(|revision| revision.id), resolved)
+                (redirect.revision.map(|revision| revision.id), own(), resolved)
             }
-            Found::Outcome { revision, resolved } => (revision, resolved),
+            Found::Outcome { revision, resolved } => (revision, own(), resolved),
         };
+        resolved.suppliers.insert(Supplier::Remote { getter: from.getter.identity(), urls });
         resolved.trail.insert(0, step.hop(&from.getter.name, revision));
         Ok(resolved)
     }
@@ -72,10 +81,13 @@ impl Resolver {
         let mut resolved = self.step(&next).await.map_err(|error| error.context(&to))?;
         resolved.subdirs.extend(to.subdir().cloned());
         if is_current && self.store().put_tree(&resolved.tree).is_ok() {
-            let Resolved { tree, subdirs, trail, .. } = resolved.clone();
+            let Resolved { tree, subdirs, trail, suppliers, .. } = resolved.clone();
             let as_given = Source::parse_in(&redirect.to, "/".as_ref())?;
             let recorded = match as_given.has_secrets() || to.is_redacted() {
-                true => RecordedRedirect::Outcome { tree: tree.digest(), subdirs, trail },
+                true => {
+                    self.store().add_provenance(tree.digest(), &suppliers);
+                    RecordedRedirect::Outcome { tree: tree.digest(), subdirs, trail }
+                }
                 false => RecordedRedirect::Address(to.to_string()),
             };
             from.record(redirect.revision.as_ref(), Some(recorded));
@@ -118,7 +130,9 @@ impl Resolver {
             limits.check_size("the source", entries.len() as u64, 0)?;
             whole.trail.extend(part.trail);
             whole.records.extend(part.records);
+            whole.suppliers.extend(part.suppliers);
             whole.fetched |= part.fetched;
+            whole.downloaded |= part.downloaded;
         }
         if let Some(error) = all_at_once(unavailable) {
             return Err(error);

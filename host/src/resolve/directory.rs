@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use url::Url;
 use walkdir::{DirEntry, WalkDir};
 
 use super::{Resolved, Setup, Step};
@@ -12,6 +13,7 @@ use crate::digest::Digest;
 use crate::error::{ErrorKind, Result};
 use crate::event::Events;
 use crate::limits::Limits;
+use crate::policy::Policy;
 use crate::source::Subdir;
 use crate::store::{Content, Entry, Intake, Node, Store, Tree, TreePath, is_dot_git};
 use crate::task::{self, Cancel};
@@ -25,16 +27,18 @@ pub(super) struct Directories {
     left_out: HashSet<PathBuf>,
     /// These may exist only because of what is left out, and must not change a tree.
     above_left_out: OnceLock<HashSet<PathBuf>>,
+    policy: Policy,
     limits: Limits,
     events: Events,
 }
 
 impl Directories {
     pub(super) fn new(setup: &Setup, mut left_out: HashSet<PathBuf>) -> Self {
-        let (store, limits, events) =
-            (setup.store.clone(), setup.policy.limits(), setup.events.clone());
+        let (store, policy, events) =
+            (setup.store.clone(), setup.policy.clone(), setup.events.clone());
+        let limits = policy.limits();
         left_out.insert(files::canonical(store.root()));
-        Self { store, left_out, above_left_out: OnceLock::new(), limits, events }
+        Self { store, left_out, above_left_out: OnceLock::new(), policy, limits, events }
     }
 
     pub(super) async fn read(self: &Arc<Self>, step: &Step, path: PathBuf) -> Result<Resolved> {
@@ -61,13 +65,23 @@ impl Directories {
                 if !needed.contains(blob) {
                     continue;
                 }
-                let file = fs_err::File::open(root.join(os::path_of(entry.path.as_bytes())))?;
+                let file = self.open(root.join(os::path_of(entry.path.as_bytes())))?;
                 blob.executable = os::stat(file.path())?.mode.is_executable();
                 blob.content = intake.put_from(file)?;
             }
             intake.add(entry)?;
         }
         intake.commit()
+    }
+
+    /// A directory that policy denies may lie within one that it allows.
+    fn open(&self, path: PathBuf) -> Result<fs_err::File> {
+        if self.policy.restricts_sources()
+            && let Ok(url) = Url::from_file_path(&path)
+        {
+            self.policy.check_alias(&url)?;
+        }
+        Ok(fs_err::File::open(path)?)
     }
 
     /// The directory as a tree in which each file's path stands in for its content.

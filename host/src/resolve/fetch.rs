@@ -133,7 +133,7 @@ impl Wanted {
         if !is_expected && self.is_current() {
             source.record(revision.as_ref(), None);
         }
-        Ok(Found::Listing { listing, revision: id })
+        Ok(source.fetched(listing, id))
     }
 
     fn setup(&self) -> &Setup {

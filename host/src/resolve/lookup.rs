@@ -1,12 +1,14 @@
 //! Finding what a revision holds without a fetch: in the store, or in the remote cache.
 
+use std::collections::BTreeSet;
+
 use super::Resolved;
 use super::admit::Gate;
 use super::bound::BoundSource;
 use super::probe::{self, RevisionFrom};
 use crate::error::Result;
 use crate::sandbox::{Answer, Redirect, Revision};
-use crate::store::{Key, ProbeRecord, RecordedRedirect, Tree};
+use crate::store::{Key, KeyRecord, ProbeRecord, RecordedRedirect, Tree};
 
 /// One revision of one source.
 #[derive(Clone)]
@@ -25,6 +27,9 @@ pub(super) enum Found {
     Listing {
         listing: Tree,
         revision: Option<String>,
+        /// The URLs that have given it, which need not be the source's.
+        remotes: BTreeSet<String>,
+        is_downloaded: bool,
     },
     Redirect {
         redirect: Redirect,
@@ -32,10 +37,7 @@ pub(super) enum Found {
         is_current: bool,
     },
     /// What a recorded redirect came to.
-    Outcome {
-        revision: Option<String>,
-        resolved: Resolved,
-    },
+    Outcome { revision: Option<String>, resolved: Resolved },
 }
 
 impl Wanted {
@@ -77,17 +79,18 @@ impl Wanted {
         }
     }
 
-    /// Under a source allowlist, only an allowed remote's word for a key counts.
+    /// Under rules on sources, only an allowed remote's word for a key counts.
     pub(super) async fn stored(&self) -> Option<Found> {
-        let (store, policy) = (&self.source.setup.store, &self.source.setup.policy);
-        let record = store.key_record(self.key?)?;
-        let is_allowed =
-            |url: &String| url.parse().is_ok_and(|url| policy.check_source(&url).is_ok());
-        if policy.restricts_sources() && !record.remotes.iter().any(is_allowed) {
-            return None;
-        }
-        let listing = store.load(record.listing, self.verify).await?;
-        Some(Found::Listing { listing, revision: record.revision })
+        self.listing(false).await
+    }
+
+    async fn listing(&self, is_downloaded: bool) -> Option<Found> {
+        let setup = &self.source.setup;
+        let record =
+            setup.store.key_record(self.key?).filter(|it| setup.allows_any(&it.remotes))?;
+        let KeyRecord { listing, revision, remotes } = record;
+        let listing = setup.store.load(listing, self.verify).await?;
+        Some(Found::Listing { listing, revision, remotes, is_downloaded })
     }
 
     /// Asks the remote cache, if its word for a key is trusted.
@@ -96,7 +99,7 @@ impl Wanted {
         let is_shared = key != source.latest_key() && !source.address.is_working_copy();
         let cache = source.setup.remote_cache.as_ref().filter(|_| source.setup.settings.trust_keys);
         cache.filter(|_| is_shared)?.download_key(key, self.verify).await?;
-        self.stored().await
+        self.listing(true).await
     }
 
     async fn recall(&self, gate: &Gate, record: &ProbeRecord) -> Result<Option<Found>> {
@@ -112,10 +115,11 @@ impl Wanted {
                 if !gate.admit_trail(&trail)? {
                     return Ok(None);
                 }
+                let Some(suppliers) = self.source.setup.vouchers(tree) else { return Ok(None) };
                 let tree = self.source.setup.store.load(tree, self.verify).await;
                 Ok(tree.map(|tree| Found::Outcome {
                     revision: record.revision.clone(),
-                    resolved: Resolved { subdirs, ..Resolved::stored(tree, trail) },
+                    resolved: Resolved { subdirs, suppliers, ..Resolved::stored(tree, trail) },
                 }))
             }
         }

@@ -1,5 +1,6 @@
 //! From a source to a tree in the store. Nothing is placed.
 
+mod account;
 mod admit;
 mod bound;
 mod check;
@@ -9,9 +10,11 @@ mod directory;
 mod fetch;
 mod lookup;
 mod probe;
+mod ruling;
 mod setup;
 mod state;
 mod step;
+mod vouch;
 
 use std::sync::Arc;
 
@@ -19,19 +22,22 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use tokio::sync::Semaphore;
 
+pub(crate) use self::account::Use;
 use self::admit::{Gate, Reader};
 pub use self::check::Finding;
 use self::directory::Directories;
 use self::lookup::{Found, Wanted};
 pub use self::probe::Probe;
-pub(crate) use self::setup::{Freshness, InFlight, Scope, Settings, Setup};
+pub(crate) use self::ruling::Candidate;
+pub use self::ruling::Ruling;
+pub(crate) use self::setup::{Freshness, InFlight, Purpose, Scope, Settings, Setup};
 pub(crate) use self::step::Step;
 use crate::digest::Digest;
 use crate::error::Result;
 use crate::getters::Catalog;
 use crate::once::Memo;
 use crate::source::{Source, Subdir};
-use crate::store::{Hop, Key, ProbeKey, Store, Tree};
+use crate::store::{Hop, Key, ProbeKey, Store, Suppliers, Tree};
 
 /// Resolves the sources of one command. It asks each distinct question once, however many targets
 /// depend on it, and may be given more at any time.
@@ -65,6 +71,10 @@ pub(crate) struct Resolved {
     pub(crate) records: Vec<RecordNames>,
     /// Whether anything had to be fetched.
     pub(crate) fetched: bool,
+    /// Whether anything had to come from the remote cache.
+    pub(crate) downloaded: bool,
+    /// Who gave it to the store, now or earlier. A local directory has nobody.
+    pub(crate) suppliers: Suppliers,
 }
 
 /// Where the store keeps a getter's answer, for an export or the remote cache to take along.
@@ -88,7 +98,8 @@ pub(crate) struct Question {
 
 impl Resolved {
     fn stored(tree: Tree, trail: Vec<Hop>) -> Self {
-        Self { tree, trail, subdirs: Vec::new(), records: Vec::new(), fetched: false }
+        let (subdirs, records, suppliers) = Default::default();
+        Self { tree, trail, subdirs, records, suppliers, fetched: false, downloaded: false }
     }
 }
 
@@ -96,7 +107,7 @@ impl Resolver {
     pub(crate) fn new(setup: Setup, catalog: Catalog, scope: Scope) -> Self {
         let setup = Arc::new(setup);
         Self {
-            gate: Gate::new(&setup, catalog, scope.base),
+            gate: Gate::new(&setup, catalog, scope.base, scope.purpose),
             directories: Directories::new(&setup, scope.left_out).into(),
             resolved: Memo::default(),
             jobs: Semaphore::new(setup.settings.jobs.get()),
@@ -130,35 +141,50 @@ impl Resolver {
         self.resolved.get(question, resolve).await
     }
 
+    /// The rules on addresses alone, for a file that is taken by its digest.
+    pub(crate) fn admit_address(&self, source: &Source) -> Result<()> {
+        self.gate.judge_address(&self.gate.route(source)?)
+    }
+
     /// A pinned tree that the store or the remote cache holds needs no getter, though policy still
-    /// sees its sources.
+    /// sees its sources, and asks who supplied it.
     pub(crate) async fn pinned(
         &self,
         source: &Source,
         pin: &Pin,
         verify: bool,
     ) -> Result<Option<Resolved>> {
-        self.gate.admit(source)?;
+        self.gate.admit_pinned(source)?;
         if !self.gate.admit_trail(&pin.trail[1..])? {
             return Ok(None);
         }
         let _job = self.jobs.acquire().await;
-        let tree = match (self.store().load(pin.tree, verify).await, &self.setup.remote_cache) {
-            (None, Some(cache)) => cache.download(pin.tree, verify).await,
-            (stored, _) => stored,
-        };
-        Ok(tree.map(|tree| Resolved::stored(tree, pin.trail.clone())))
+        let found =
+            |tree, suppliers| Resolved { suppliers, ..Resolved::stored(tree, pin.trail.clone()) };
+        if let Some(suppliers) = self.setup.vouchers(pin.tree)
+            && let Some(tree) = self.store().load(pin.tree, verify).await
+        {
+            return Ok(Some(found(tree, suppliers)));
+        }
+        let Some(cache) = &self.setup.remote_cache else { return Ok(None) };
+        let tree = cache.download(pin.tree, verify).await;
+        Ok(tree.map(|tree| Resolved { downloaded: true, ..found(tree, [cache.supplier()].into()) }))
     }
 
     /// What a source points at now.
     pub(crate) async fn probe(&self, source: &Source) -> Result<Probe> {
-        match self.gate.admit(source)? {
-            Reader::Getter(admitted) => admitted.bind(true).await?.report(source).await,
-            Reader::Directory(_) => {
-                let (source, getter) = (source.to_string(), directory::NAME.into());
-                Ok(Probe { source, getter, revision: None, redirect: None })
+        let probe = async {
+            match self.gate.admit(source)? {
+                Reader::Getter(admitted) => admitted.bind(true).await?.report(source).await,
+                Reader::Directory(_) => {
+                    let (source, getter) = (source.to_string(), directory::NAME.into());
+                    Ok(Probe { source, getter, revision: None, redirect: None })
+                }
             }
-        }
+        };
+        let probe = probe.await;
+        let revision = probe.as_ref().ok().and_then(|probe| probe.revision.as_deref());
+        self.account(source, Use::Probe { revision }, probe.as_ref().err()).and(probe)
     }
 
     /// One source, and then whatever it leads to. Policy comes first, so a hit is no way around it.
@@ -168,6 +194,9 @@ impl Resolver {
                 Reader::Getter(admitted) => admitted.bind(step.trusted).await?,
                 Reader::Directory(path) => return self.directories.read(step, path).await,
             };
+            if !step.is_pinned {
+                source.check_pin(self.gate.purpose)?;
+            }
             let wanted =
                 Wanted::new(source.clone(), source.revision(step).await?, step.verify).await?;
             let (found, fetched) = match wanted.look_up(&self.gate).await? {

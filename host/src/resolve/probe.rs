@@ -5,8 +5,9 @@ use std::time::SystemTime;
 use serde::Serialize;
 
 use super::bound::{BoundSource, CallerRights};
-use super::{Freshness, Setup, Step};
+use super::{Freshness, Purpose, Setup, Step};
 use crate::error::{Error, Result};
+use crate::policy::Pinning;
 use crate::sandbox::{Answer, Revision};
 use crate::source::Source;
 use crate::store::{ProbeKey, ProbeRecord, RecordedRedirect};
@@ -54,12 +55,18 @@ impl RevisionFrom {
 }
 
 impl BoundSource {
+    /// For a source that nothing but its address can pin.
+    pub(super) fn check_pin(&self, purpose: Purpose) -> Result<()> {
+        let pinning = if purpose == Purpose::Update { Pinning::ByUpdate } else { Pinning::AsFound };
+        match self.pinned_key {
+            Some(_) => self.setup.policy.check_pin(self.address.url(), pinning),
+            None => self.setup.policy.check_unpinned(pinning),
+        }
+    }
+
     pub(super) async fn revision(&self, step: &Step) -> Result<RevisionFrom> {
         if self.pinned_key.is_some() {
             return Ok(RevisionFrom::Address);
-        }
-        if !step.is_pinned {
-            self.setup.policy.check_unpinned()?;
         }
         match step.locked_hop(&self.getter.name) {
             Some(hop) => Ok(RevisionFrom::LockFile(hop.revision.clone().map(Revision::bare))),

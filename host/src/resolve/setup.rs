@@ -14,6 +14,7 @@ use super::fetch::FetchId;
 use super::lookup::Found;
 use super::probe::ProbeId;
 use super::state::RemoteLocks;
+use crate::audit;
 use crate::error::Result;
 use crate::event::Events;
 use crate::net::Network;
@@ -29,6 +30,7 @@ pub(crate) struct Setup {
     pub(crate) store: Store,
     pub(crate) policy: Policy,
     pub(crate) network: Network,
+    pub(crate) audit_log: audit::Log,
     pub(crate) remote_cache: Option<CacheClient>,
     pub(crate) in_flight: Arc<InFlight>,
     pub(crate) command: Command,
@@ -64,9 +66,22 @@ pub(crate) enum Freshness {
     StoreOnly,
 }
 
-/// Where a command's local paths lie.
+/// Whom a command resolves for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// A source outside any project.
+    #[default]
+    Lone,
+    /// The project at the scope's base.
+    Project,
+    /// That project's update, which locks what its sources point at now.
+    Update,
+}
+
+/// What a command is for, and where its local paths lie.
 #[derive(Default)]
 pub(crate) struct Scope {
+    pub(crate) purpose: Purpose,
     /// Where the relative paths in a lock file start.
     pub(crate) base: PathBuf,
     /// What is no part of a local directory that contains it, such as a target.

@@ -31,7 +31,8 @@ impl Connections {
     pub(super) fn explain(&self, error: types::Error) -> Failure {
         let mut failure = self.verdict.explain(error);
         if let Some(session) = &self.session {
-            failure.error = session.name_ignored_settings(failure.error);
+            failure.error =
+                session.name_ignored_settings(session.name_withheld_login(failure.error));
         }
         failure
     }

@@ -17,7 +17,7 @@ use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_enco
 use secrecy::{ExposeSecret, SecretSlice, SecretString};
 use url::Url;
 
-pub(crate) use self::origin::Origin;
+pub(crate) use self::origin::{DEFAULT_REGISTRY, Origin};
 pub(crate) use self::subdir::Subdir;
 use crate::error::{Doing, Error, ErrorKind, Result};
 use crate::text;

@@ -4,6 +4,9 @@ use std::fmt;
 
 use url::Url;
 
+/// The host that `tfr:///` stands for.
+pub(crate) const DEFAULT_REGISTRY: &str = "registry.opentofu.org";
+
 /// A scheme, host and port.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Origin {

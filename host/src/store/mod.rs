@@ -9,6 +9,7 @@ mod blobs;
 pub(crate) mod date;
 mod intake;
 mod path;
+mod provenance;
 mod records;
 mod tree;
 mod turns;
@@ -27,6 +28,7 @@ pub(crate) use self::blobs::{Blobs, Condition};
 pub(crate) use self::intake::Intake;
 pub use self::intake::Upload;
 pub(crate) use self::path::{TreePath, fold, is_dot_git, show};
+pub(crate) use self::provenance::{Supplier, Suppliers};
 pub(crate) use self::records::{Hop, Key, KeyRecord, ProbeKey, ProbeRecord, RecordedRedirect};
 #[cfg(test)]
 pub(crate) use self::tree::tests::tree;
@@ -57,17 +59,19 @@ pub(crate) enum Area {
     Trees,
     Keys,
     Probes,
+    Provenance,
     Locks,
 }
 
 impl Area {
-    const ALL: [Self; 4] = [Self::Trees, Self::Keys, Self::Probes, Self::Locks];
+    const ALL: [Self; 5] = [Self::Trees, Self::Keys, Self::Probes, Self::Provenance, Self::Locks];
 
     fn name(self) -> &'static str {
         match self {
             Self::Trees => "trees",
             Self::Keys => "keys",
             Self::Probes => "probes",
+            Self::Provenance => "provenance",
             Self::Locks => "locks",
         }
     }

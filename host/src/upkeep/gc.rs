@@ -102,7 +102,7 @@ impl<'a> Kept<'a> {
 
         let horizon = options.max_age.and_then(|age| SystemTime::now().checked_sub(age));
         let mut kept = Self { horizon, ..Self::default() };
-        let mut size = bytes(found.keys.iter().chain(&found.probes));
+        let mut size = bytes(found.keys.iter().chain(&found.probes).chain(&found.provenance));
         for (item, is_tree) in candidates {
             cancel.check()?;
             let new_blobs: HashSet<_> = match is_tree.then(|| item.tree()) {
@@ -162,6 +162,7 @@ impl<'a> Garbage<'a> {
         records.extend(found.probes.iter().filter(|probe| {
             !files::read_json(&probe.path).is_some_and(|probe| kept.needs(&probe, &revisions))
         }));
+        records.extend(found.provenance.iter().filter(|it| !kept.trees.contains(&it.name)));
         Self {
             found,
             records,

@@ -14,6 +14,7 @@ use crate::store::{Area, Store, Tree, read_tree};
 
 /// Everything in a store that has a name of the format's. All else is left alone.
 pub(super) struct Inventory {
+    pub(super) provenance: Vec<Item>,
     pub(super) probes: Vec<Item>,
     pub(super) keys: Vec<Item>,
     pub(super) trees: Vec<Item>,
@@ -49,6 +50,7 @@ impl Inventory {
             scan.items
         };
         let mut area = |area| Scan::of(&store.directory(area), b"").map(&mut items);
+        let provenance = area(Area::Provenance)?;
         let (probes, keys) = (area(Area::Probes)?, area(Area::Keys)?);
         let (trees, locks) = (area(Area::Trees)?, area(Area::Locks)?);
 
@@ -72,11 +74,12 @@ impl Inventory {
         }
         let unfinished = entries(&store.scratch())?.into_iter();
         leftovers.extend(unfinished.map(|(path, found)| (path.clone(), size(&path, &found))));
-        Ok(Self { probes, keys, trees, blobs, states, locks, leftovers })
+        Ok(Self { provenance, probes, keys, trees, blobs, states, locks, leftovers })
     }
 
     pub(super) fn bytes(&self) -> u64 {
-        let items = [&self.probes, &self.keys, &self.trees, &self.blobs, &self.states];
+        let items =
+            [&self.provenance, &self.probes, &self.keys, &self.trees, &self.blobs, &self.states];
         let leftovers = self.leftovers.iter().map(|(_, bytes)| bytes);
         bytes(items.into_iter().flatten()) + leftovers.sum::<u64>()
     }

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 
-use super::{Login, Offer, Outgoing, Provider};
+use super::{Held, Login, Offer, Outgoing, Provider};
 use crate::net::session::Reach;
 use crate::source;
 
@@ -22,6 +22,11 @@ impl Provider for WithPassword {
 impl Provider for UserAlone {
     async fn offer(&self, request: &Outgoing) -> Offer {
         Ok(login(request).map(|login| login.basic()))
+    }
+
+    fn held(&self, request: &Outgoing) -> Option<Held> {
+        let has_login = request.session.source.login().is_some() && request.reach == Reach::Own;
+        has_login.then(|| Held { what: "the address's login".into(), kind: None })
     }
 }
 

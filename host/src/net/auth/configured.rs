@@ -5,7 +5,7 @@ use http::HeaderMap;
 use http::header::AUTHORIZATION;
 use secrecy::ExposeSecret;
 
-use super::{Outgoing, Provider, bearer, secret_value};
+use super::{Held, Outgoing, Provider, bearer, secret_value};
 use crate::error::Result;
 use crate::net::CredentialKind;
 
@@ -28,5 +28,12 @@ impl Provider for Origins {
             headers.insert(AUTHORIZATION, bearer(&token.read()?, &what)?);
         }
         Ok(headers)
+    }
+
+    fn held(&self, request: &Outgoing) -> Option<Held> {
+        let entry = request.session.network.config.credentials(&request.url)?;
+        let what = if entry.token.is_some() { "token" } else { "header" };
+        let what = format!("the {what} that is configured for {}", request.origin);
+        Some(Held { what, kind: Some(CredentialKind::Netrc) })
     }
 }

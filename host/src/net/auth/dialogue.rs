@@ -57,8 +57,10 @@ impl Outgoing {
             headers.insert(AUTHORIZATION, answer);
             response = self.transmit(&headers, tries).await?;
         }
-        if let Some(sent) = headers.get(AUTHORIZATION) {
-            self.settle(sent, response.status()).await;
+        match headers.get(AUTHORIZATION) {
+            Some(sent) => self.settle(sent, response.status()).await,
+            None if self.timing() != Timing::Never => self.note_withheld(response.status()),
+            None => {}
         }
         if response.status() == StatusCode::UNAUTHORIZED {
             self.warn_of_other_schemes(response.headers());

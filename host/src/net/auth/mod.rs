@@ -12,6 +12,7 @@ mod git;
 mod memo;
 mod netrc;
 mod terraform;
+mod withheld;
 
 use std::sync::Arc;
 
@@ -24,6 +25,8 @@ use secrecy::{ExposeSecret, SecretString};
 
 pub(super) use self::dialogue::Stale;
 pub(super) use self::terraform::RegistryToken;
+use self::withheld::Held;
+pub(super) use self::withheld::Withheld;
 use super::CredentialKind;
 use super::http::Outgoing;
 use super::session::Reach;
@@ -51,6 +54,11 @@ trait Provider: Send + Sync {
     /// A login to try after a 401.
     async fn answer(&self, _: &Outgoing, _: Refusal<'_>) -> Offer {
         Ok(None)
+    }
+
+    /// What it has for the request's origin, whatever the getter's rights, if that is cheap to tell.
+    fn held(&self, _: &Outgoing) -> Option<Held> {
+        None
     }
 
     /// Hears what the server made of a login, which may be another provider's.

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use secrecy::ExposeSecret;
 use url::Url;
 
-use super::{Login, Offer, Outgoing, Provider, Refusal, address};
+use super::{Held, Login, Offer, Outgoing, Provider, Refusal, address};
 use crate::config::is_absent;
 use crate::dirs;
 use crate::event::Events;
@@ -48,6 +48,13 @@ impl Provider for NetrcFile {
     async fn answer(&self, request: &Outgoing, _: Refusal<'_>) -> Offer {
         let login = self.login(request, Match::Default).filter(|_| is_for_registry(request));
         Ok(login.map(|login| login.basic()))
+    }
+
+    fn held(&self, request: &Outgoing) -> Option<Held> {
+        let netrc = self.0.get_or_init(|| Netrc::load(&request.session.network.events));
+        netrc.login(&request.url, None, Match::Host)?;
+        let what = format!("the login for {} in .netrc", request.origin.host);
+        Some(Held { what, kind: Some(CredentialKind::Netrc) })
     }
 }
 

@@ -8,10 +8,11 @@ use secrecy::SecretString;
 use tokio::process::Command;
 
 use super::memo::Memo;
-use super::{Offer, Outgoing, Provider, bearer};
+use super::{Held, Offer, Outgoing, Provider, bearer};
 use crate::error::Result;
-use crate::net::terraform::{Credentials, DEFAULT_REGISTRY, Hostname, helper_program};
+use crate::net::terraform::{Credentials, Hostname, helper_program};
 use crate::net::{CredentialKind, Grant, Session, child, timed_out};
+use crate::source::DEFAULT_REGISTRY;
 
 type Token = Result<Option<SecretString>>;
 
@@ -71,6 +72,17 @@ impl Provider for Tokens {
             token = self.for_source(session, &registry).await?;
         }
         token.map(|token| bearer(&token, "the registry's token")).transpose()
+    }
+
+    /// Nobody expects git or a download to be sent a registry's token.
+    fn held(&self, Outgoing { session, url, .. }: &Outgoing) -> Option<Held> {
+        let host = Hostname::from(url.authority());
+        let is_configured = || session.network.terraform_config().credentials(&host).is_some();
+        let is_held = !session.grant.is_builtin
+            && url.scheme() == "https"
+            && (variable_for(&host).is_some() || is_configured());
+        let what = format!("the registry token for {}", host.as_str());
+        is_held.then_some(Held { what, kind: Some(CredentialKind::Terraform) })
     }
 }
 

@@ -61,6 +61,8 @@ impl Outgoing {
         tls.authorities.extend(network.settings().ca_files.iter().cloned());
         if tls.unverified {
             tls.authorities.clear();
+        }
+        if tls.unverified && network.policy.check_unverified(origin).is_ok() {
             let risk = format!("anyone could be posing as {origin}");
             network.events.warn(format!("git's http.sslVerify is off, so {risk}"));
         }
@@ -113,6 +115,9 @@ pub(in crate::net) struct Clients {
 impl Shared {
     pub(super) async fn check_channel(&self, origin: &Origin, channel: &Channel) -> Result<()> {
         self.check_origin(origin)?;
+        if channel.tls.as_ref().is_some_and(|tls| tls.unverified) {
+            self.policy.check_unverified(origin)?;
+        }
         match channel.proxy.as_ref().and_then(Origin::of) {
             Some(proxy) => self.policy.check_hidden(&proxy),
             // This is the only check on a literal address, which skips the resolver below.
@@ -129,7 +134,7 @@ impl Shared {
                 if !tls.contains_key(&channel.tls) {
                     tls.insert(channel.tls.clone(), tls::config(channel.tls.as_ref())?);
                 }
-                self.new_client(channel, tls[&channel.tls].clone())?
+                self.new_client(origin, channel, tls[&channel.tls].clone())?
             }
         };
         recent.push_front((origin.clone(), channel.clone(), client.clone()));
@@ -137,7 +142,7 @@ impl Shared {
         Ok(client)
     }
 
-    fn new_client(&self, channel: &Channel, tls: ClientConfig) -> Result<Client> {
+    fn new_client(&self, origin: &Origin, channel: &Channel, tls: ClientConfig) -> Result<Client> {
         let builder = Client::builder()
             .user_agent(concat!("cas/", env!("CARGO_PKG_VERSION")))
             .tls_backend_preconfigured(tls)
@@ -150,7 +155,7 @@ impl Shared {
             .http2_initial_connection_window_size(STREAM_WINDOW * 128);
         let builder = match &channel.proxy {
             Some(proxy) => Proxy::all(proxy.clone()).map(|proxy| builder.proxy(proxy)),
-            None => Ok(builder.no_proxy().dns_resolver(Dns(self.policy.clone()))),
+            None => Ok(builder.no_proxy().dns_resolver(Dns(self.policy.clone(), origin.clone()))),
         };
         let client = builder.and_then(|builder| builder.build());
         client.map_err(|cause| {
@@ -160,13 +165,12 @@ impl Shared {
 }
 
 /// Judges the very addresses that are connected to, so a name cannot change its answer after a check.
-struct Dns(Policy);
+/// A client follows no redirect, so it asks only for its own origin.
+struct Dns(Policy, Origin);
 
 impl Resolve for Dns {
-    fn resolve(&self, name: Name) -> Resolving {
-        let policy = self.0.clone();
-        Box::pin(async move {
-            Ok(Box::new(resolve(&policy, name.as_str(), 0).await?.into_iter()) as Addrs)
-        })
+    fn resolve(&self, _: Name) -> Resolving {
+        let (policy, origin) = (self.0.clone(), self.1.clone());
+        Box::pin(async move { Ok(Box::new(resolve(&policy, &origin).await?.into_iter()) as Addrs) })
     }
 }

@@ -5,7 +5,7 @@ mod certificate;
 mod client;
 mod ecdsa;
 mod failure;
-mod proxy;
+pub(super) mod proxy;
 mod retry;
 mod tls;
 
@@ -152,6 +152,7 @@ impl Session {
                     "if you trust the network in between, use the http:// address yourself",
                 ));
         }
+        self.network.policy.check_redirect(&url)?;
         if origin != request.origin {
             request.headers.remove(AUTHORIZATION);
             request.headers.remove(COOKIE);

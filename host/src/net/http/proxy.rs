@@ -11,7 +11,11 @@ use crate::error::{Error, ErrorKind, Result};
 
 /// The proxy for `url`, with its login. Git's `http.proxy` comes before the configuration file, and
 /// that before the environment; an empty value means no proxy.
-pub(super) fn choose(url: &Url, git: Option<&str>, settings: &Settings) -> Result<Option<Url>> {
+pub(in crate::net) fn choose(
+    url: &Url,
+    git: Option<&str>,
+    settings: &Settings,
+) -> Result<Option<Url>> {
     let (place, proxy) = match (git, &settings.proxy) {
         (Some(proxy), _) => ("git's http.proxy".to_owned(), proxy.to_owned()),
         (None, Some(proxy)) => {

@@ -122,7 +122,7 @@ impl Session {
 
         let settings = self.network.settings();
         let connect = async {
-            let addresses = resolve(&self.network.policy, &origin.host, origin.port).await?;
+            let addresses = resolve(&self.network.policy, origin).await?;
             let stream = TcpStream::connect(&*addresses).await;
             stream.and_then(|stream| stream.set_nodelay(true).map(|()| stream)).map_err(|cause| {
                 ErrorKind::Unavailable

@@ -16,9 +16,6 @@ pub(super) use self::files::helper_program;
 use crate::config::is_absent;
 use crate::event::Events;
 
-/// The registry that `tfr:///` stands for.
-pub(super) const DEFAULT_REGISTRY: &str = "registry.opentofu.org";
-
 const DISCOVERY: &str = "/.well-known/terraform.json";
 
 /// The blocks that concern registries, each by its label. All others are passed over.
