@@ -80,8 +80,11 @@ impl Limits {
 impl Table {
     /// The keys that are set, with their values as a file would have them.
     pub(crate) fn entries(self) -> impl Iterator<Item = (&'static str, toml::Value)> {
-        let size = |size: ByteSize| size.to_string().into();
-        let count = |count: u64| i64::try_from(count).unwrap_or(i64::MAX).into();
+        let count = |count: u64| toml::Value::from(i64::try_from(count).unwrap_or(i64::MAX));
+        let size = |size: ByteSize| match size.to_string() {
+            rounded if rounded.parse() == Ok(size) => rounded.into(),
+            _ => count(size.as_u64()),
+        };
         let entries = [
             ("bytes", self.bytes.map(size)),
             ("files", self.files.map(count)),

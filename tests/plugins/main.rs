@@ -10,6 +10,7 @@ mod project;
 mod restricted;
 mod sandbox;
 mod terminal;
+mod withheld;
 
 use std::path::Path;
 use std::sync::Once;

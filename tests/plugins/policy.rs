@@ -100,6 +100,36 @@ fn an_added_getter_is_allowed_by_its_digest_and_not_by_its_name() {
 }
 
 #[test]
+fn a_locked_tree_needs_no_getter_but_the_one_that_gave_it_is_judged() {
+    let mut world = with_rogue();
+    world.write("cas.toml", format!("sources.out = '{}'", trick("behave", &[])));
+    world.run(["sync"]).success();
+    world.run(["plugin", "remove", "rogue"]).success();
+    let own = digest(ROGUE);
+    for rules in [
+        String::new(),
+        "sources.allow = ['rogue:///*']".into(),
+        format!("getters.allow = ['{own}']"),
+    ] {
+        set_policy(&mut world, &rules);
+        world.sh("rm -rf out");
+        assert_eq!(world.run(["sync", "--locked", "--json"]).json()["cache"], "hit");
+        assert_eq!(world.snapshot("out").paths(), ["first"]);
+        world.run(["policy", "check"]).success();
+    }
+    world.sh("rm -rf out");
+    for (rules, code, message) in [
+        ("sources.deny = ['rogue:///*']".into(), 4, "`sources.deny`"),
+        ("getters.allow = ['git']".into(), 2, "no record that it came from"),
+        (format!("getters.deny = ['{own}']"), 2, "no record that it came from"),
+    ] {
+        set_policy(&mut world, &rules);
+        world.run(["sync", "--locked"]).failure(code).stderr_has(message);
+        assert!(!world.path("out").exists());
+    }
+}
+
+#[test]
 fn policy_narrows_a_manifest_and_the_log_says_so() {
     let (mut world, own, other) = (with_rogue(), Server::http(file), Server::http(file));
     set_policy(&mut world, &allow("network", &own.url("")));

@@ -91,7 +91,10 @@ fn check_judges_a_whole_project() {
 #[test]
 fn show_prints_each_rule_with_its_file() {
     let world = world();
-    set_policy(&world, "sources.deny = ['https://me:hunter2@a.test/*']\nlimits.bytes = '2GiB'");
+    set_policy(
+        &world,
+        "sources.deny = ['https://me:hunter2@a.test/*']\nlimits = { bytes = '2GiB', memory = '500MB' }",
+    );
     insta::assert_snapshot!(world.run(["policy", "show"]), @r#"
     exit code: 0
     --- stdout
@@ -100,7 +103,7 @@ fn show_prints_each_rule_with_its_file() {
     limits.bytes = "2.0 GiB"  # [TMP]/policy.toml
     limits.files = 2000000  # default
     limits.depth = 128  # default
-    limits.memory = "1.0 GiB"  # default
+    limits.memory = 500000000  # [TMP]/policy.toml
     limits.time = "30m"  # default
     "#);
     let rules = world.run(["policy", "show", "--json"]).success().json_lines();

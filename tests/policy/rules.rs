@@ -134,6 +134,28 @@ fn a_denied_address_is_not_reached_by_a_name_or_used_as_a_proxy() {
 }
 
 #[test]
+fn denying_plain_http_leaves_a_plain_proxy_usable() {
+    let (proxy, server) = (Server::http(|_| Reply::status(403)), Server::https(&Ca::new(), file));
+    let world = world().with_env("all_proxy", proxy.url(""));
+    set_policy(&world, "network.deny = ['http://*']");
+    assert_denied(&world, &proxy.url("/a.txt"), "network.deny");
+    assert_eq!(proxy.connections(), 0);
+    world.get(&server.url("/a.txt"), "out").failure(1).never_says("network.deny");
+    assert!(proxy.take_lines()[0].starts_with("CONNECT"));
+}
+
+#[test]
+fn where_private_addresses_are_restricted_a_proxy_must_be_listed() {
+    let (proxy, server) = (Server::http(file), Server::http(file));
+    let (world, source) = (world().with_env("http_proxy", proxy.url("")), server.url("/a.txt"));
+    set_policy(&world, &format!("network.allow-private = ['{}']", server.url("")));
+    assert_denied(&world, &source, "network.allow-private");
+    set_policy(&world, &format!("network.allow-private = ['{}']", proxy.url("")));
+    world.get(&source, "out").success();
+    assert_eq!(server.connections(), 0);
+}
+
+#[test]
 fn a_private_origin_is_allowed_by_the_name_that_is_listed() {
     let (world, server) = (world(), Server::http(file));
     let named = format!("http://localhost:{}", server.port());

@@ -85,6 +85,11 @@ impl DeniedOrigin {
         self.covers(origin.scheme, &plain_host(origin.scheme, &origin.host), origin.port)
     }
 
+    /// Whether it denies a way of connecting, as `http://*` does, and no place.
+    pub(super) fn is_scheme(&self) -> bool {
+        self.host.is_none() && self.scheme != "*"
+    }
+
     fn covers(&self, scheme: &str, host: &str, port: u16) -> bool {
         // A web server's port says nothing of the port on which its host serves ssh.
         let protocol = |scheme| ["ssh", "git"].into_iter().find(|&other| other == scheme);
@@ -107,9 +112,8 @@ impl DeniedSource {
             && place.paths.iter().any(is_path)
     }
 
-    /// Whether it denies a way of connecting, as `http://*` does, and no place.
     pub(super) fn is_scheme(&self) -> bool {
-        self.origin.host.is_none() && self.origin.scheme != "*"
+        self.origin.is_scheme()
     }
 }
 

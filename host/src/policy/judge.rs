@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use url::Url;
 
 use super::checksum::ChecksumKind;
-use super::deny::{DeniedSource, Place};
+use super::deny::{DeniedOrigin, DeniedSource, Place};
 use super::file::Layer;
 use super::pattern::SharedPattern;
 use super::{Policy, private};
@@ -37,7 +37,7 @@ impl Policy {
         self.layers.iter().any(|it| it.sources.allow.is_some() || !it.sources.deny.is_empty())
     }
 
-    pub(crate) fn restricts_getters(&self) -> bool {
+    fn restricts_getters(&self) -> bool {
         self.layers.iter().any(|it| it.getters.allow.is_some() || !it.getters.deny.is_empty())
     }
 
@@ -190,7 +190,7 @@ impl Policy {
 
     /// For every connection, at every hop.
     pub(crate) fn check_origin(&self, origin: &Origin) -> Result<()> {
-        self.check_denied_origin(origin)?;
+        self.check_denied_origin(origin, |_| true)?;
         self.denier(|layer| allows(&layer.network.allow, |pattern| pattern.matches(origin)))
             .map_or(Ok(()), |layer| Err(layer.not_listed("network", origin)))
     }
@@ -198,7 +198,7 @@ impl Policy {
     /// For the address that a connection to `origin` is really made to.
     pub(crate) fn check_address(&self, origin: &Origin, address: IpAddr) -> Result<()> {
         let host = if address.is_ipv6() { format!("[{address}]") } else { address.to_string() };
-        self.check_denied_origin(&Origin { host, ..origin.clone() })?;
+        self.check_denied_origin(&Origin { host, ..origin.clone() }, |_| true)?;
         let denier =
             self.denier(|layer| !private::is_private(address) || may_be_private(layer, origin));
         denier.map_or(Ok(()), |layer| {
@@ -211,7 +211,8 @@ impl Policy {
     /// For a proxy or an ssh host, which hides the address that is connected to. Where private
     /// addresses are forbidden, it must be listed.
     pub(crate) fn check_hidden(&self, origin: &Origin) -> Result<()> {
-        self.check_denied_origin(origin)?;
+        // Who denies `http://*` means servers. Most proxies take HTTPS through a plain connection.
+        self.check_denied_origin(origin, |pattern| !pattern.is_scheme())?;
         let lists = |layer: &Layer| {
             layer.network.allow.iter().flatten().any(|pattern| pattern.matches(origin))
         };
@@ -236,9 +237,13 @@ impl Policy {
         })
     }
 
-    fn check_denied_origin(&self, origin: &Origin) -> Result<()> {
+    fn check_denied_origin(
+        &self,
+        origin: &Origin,
+        applies: fn(&DeniedOrigin) -> bool,
+    ) -> Result<()> {
         self.layers.iter().try_for_each(|layer| {
-            let entry = layer.network.deny.iter().find(|pattern| pattern.matches(origin));
+            let entry = layer.network.deny.iter().find(|it| applies(it) && it.matches(origin));
             entry.map_or(Ok(()), |entry| Err(layer.denied("network", origin, entry)))
         })
     }

@@ -55,7 +55,9 @@ impl Gate {
 
     pub(super) fn admit(&self, source: &Source) -> Result<Reader> {
         let route = self.route(source)?;
-        self.judge(&route)?;
+        if !matches!(route.server, Server::Missing(_)) {
+            self.judge(&route)?;
+        }
         match route.server {
             Server::Getter(getter) => {
                 let (source, setup) = (route.source, self.setup.clone());
@@ -109,14 +111,10 @@ impl Gate {
         Ok(Route { source, earlier, server })
     }
 
+    /// A getter that is missing is judged by the store's record of which one gave the tree.
     pub(super) fn judge(&self, route: &Route) -> Result<()> {
-        match &route.server {
-            Server::Getter(getter) => self.setup.policy.check_getter(&getter.identity())?,
-            // A lock file has a getter's name, and rules go by its digest.
-            Server::Missing(error) if self.setup.policy.restricts_getters() => {
-                return Err(error.clone());
-            }
-            Server::Missing(_) | Server::Directory(_) => {}
+        if let Server::Getter(getter) = &route.server {
+            self.setup.policy.check_getter(&getter.identity())?;
         }
         self.judge_address(route)
     }

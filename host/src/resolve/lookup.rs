@@ -115,7 +115,9 @@ impl Wanted {
                 if !gate.admit_trail(&trail)? {
                     return Ok(None);
                 }
-                let Some(suppliers) = self.source.setup.vouchers(tree) else { return Ok(None) };
+                let Some(suppliers) = self.source.setup.allowed_suppliers(tree) else {
+                    return Ok(None);
+                };
                 let tree = self.source.setup.store.load(tree, self.verify).await;
                 Ok(tree.map(|tree| Found::Outcome {
                     revision: record.revision.clone(),

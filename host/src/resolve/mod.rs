@@ -161,7 +161,7 @@ impl Resolver {
         let _job = self.jobs.acquire().await;
         let found =
             |tree, suppliers| Resolved { suppliers, ..Resolved::stored(tree, pin.trail.clone()) };
-        if let Some(suppliers) = self.setup.vouchers(pin.tree)
+        if let Some(suppliers) = self.setup.allowed_suppliers(pin.tree)
             && let Some(tree) = self.store().load(pin.tree, verify).await
         {
             return Ok(Some(found(tree, suppliers)));

@@ -77,21 +77,21 @@ impl Resolver {
         if let Some(digest) = candidate.project_getter {
             setup.policy.check_getter(&digest.to_string())?;
         }
-        match (&route.server, candidate.project_getter) {
-            (Server::Missing(_), Some(_)) => self.gate.judge_address(route)?,
-            _ => self.gate.judge(route)?,
+        if let Server::Missing(error) = &route.server
+            && !candidate.is_locked
+            && candidate.project_getter.is_none()
+        {
+            return Err(error.clone());
         }
-        match &route.server {
-            _ if candidate.is_locked => {}
-            Server::Getter(getter) if setup.policy.requires_pins() => {
-                let (source, getter) = (route.source.clone(), getter.clone());
-                let bound = Admitted { source, getter, setup: setup.clone() }.bind(true).await?;
-                bound.check_pin(self.gate.purpose)?;
-            }
-            // Only the getter can tell whether an address pins itself.
-            Server::Missing(_) if candidate.project_getter.is_some() => {}
-            Server::Missing(error) => return Err(error.clone()),
-            Server::Getter(_) | Server::Directory(_) => {}
+        self.gate.judge(route)?;
+        // Only the getter can tell whether an address pins itself.
+        if let Server::Getter(getter) = &route.server
+            && !candidate.is_locked
+            && setup.policy.requires_pins()
+        {
+            let (source, getter) = (route.source.clone(), getter.clone());
+            let bound = Admitted { source, getter, setup: setup.clone() }.bind(true).await?;
+            bound.check_pin(self.gate.purpose)?;
         }
         match setup.settings.freshness >= Freshness::Offline {
             true => Ok(()),

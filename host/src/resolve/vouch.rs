@@ -10,7 +10,7 @@ use crate::store::{Supplier, Suppliers};
 
 impl Setup {
     /// Those who supplied a tree, if policy allows them all.
-    pub(super) fn vouchers(&self, tree: Digest) -> Option<Suppliers> {
+    pub(super) fn allowed_suppliers(&self, tree: Digest) -> Option<Suppliers> {
         let mut ways = self.store.provenance(tree).into_iter().rev();
         match self.policy.restricts_suppliers() {
             true => ways.find(|way| way.iter().all(|supplier| self.allows(supplier))),
@@ -43,14 +43,14 @@ impl Resolver {
     /// Says why a fetch was needed at all, if it failed for a locked tree that the store holds.
     pub(crate) fn explain_miss(&self, pin: &Pin, error: Error) -> Error {
         if error.rule().is_some()
-            || self.setup.vouchers(pin.tree).is_some()
+            || self.setup.allowed_suppliers(pin.tree).is_some()
             || self.store().tree(pin.tree).is_none()
         {
             return error;
         }
         let advice = error.help().map(|help| format!("{help}; ")).unwrap_or_default();
         error.with_help(format!(
-            "{advice}the store has the locked tree, but no record that it came from where the policy allows"
+            "{advice}the store has the locked tree, but no record that it came from where the policy allows: fetch it, or import its bundle again"
         ))
     }
 }
