@@ -57,9 +57,7 @@ const WAYS: [Way; 8] = [
         name: "A nested source",
         prepare: |world, forge| {
             lock(world, &forge.source("ours-outer"), &[]);
-            let mut lock: toml::Table = world.read("cas.lock").parse().unwrap();
-            assert!(remove_via(&mut lock), "{lock}");
-            world.write("cas.lock", lock.to_string());
+            strip_via(world);
             "sync --locked".into()
         },
         voucher: Voucher::Remote,
@@ -125,15 +123,11 @@ fn disguise(world: &World) -> String {
     "sync --locked".into()
 }
 
-fn remove_via(table: &mut toml::Table) -> bool {
-    let within = |value: &mut toml::Value| match value {
-        toml::Value::Table(inner) => remove_via(inner),
-        toml::Value::Array(items) => {
-            items.iter_mut().flat_map(|it| it.as_table_mut()).any(remove_via)
-        }
-        _ => false,
-    };
-    table.remove("via").is_some() || table.iter_mut().map(|(_, value)| value).any(within)
+/// Edits the lock file, which has one entry, to say nothing of the sources that it leads to.
+fn strip_via(world: &World) {
+    let lock = world.read("cas.lock");
+    let via = lock.find(".via]]").unwrap();
+    world.write("cas.lock", &lock[..lock[..via].rfind('\n').unwrap()]);
 }
 
 fn cache(world: &World) -> String {
@@ -243,6 +237,34 @@ fn bundles_and_the_remote_cache_are_allowed_unless_a_rule_says_otherwise() {
     world.run(["store", "import", "bundle"]).success();
     world.run(["sync", "--locked", "--offline"]).success();
     assert_eq!(world.read("out/file"), "theirs");
+}
+
+#[test]
+fn the_configurations_remote_cache_is_used_unless_the_command_names_none() {
+    let (world, forge) = (world(), Forge::new());
+    fill_cache(&world, &forge);
+    world.write("home/.config/cas/config.toml", format!("remote.url = '{}'", cache(&world)));
+    world.run(["sync", "--locked", "--offline", "--remote", ""]).failure(3);
+    world.run(["sync", "--locked", "--offline"]).success();
+}
+
+#[test]
+fn what_a_page_points_at_is_judged_though_the_lock_file_leaves_it_out() {
+    // A signed address is recorded only by what it came to.
+    for query in ["", "&signature=abc"] {
+        let (world, theirs) = (world(), Server::http(file));
+        let target = theirs.url(&format!("/a.txt?archive=false{query}"));
+        let page = Server::http(move |_| Reply::status(204).header("X-Terraform-Get", &target));
+        let source = page.url("/module/");
+        lock(&world, &source, &[]);
+        strip_via(&world);
+        set_policy(&world, &format!("sources.deny = ['{}']", theirs.url("")));
+        world.run(["sync", "--locked"]).failure(4).stderr_has("`sources.deny`");
+        world.get_with(&source, "out", &["--offline"]).failure(4).stderr_has("`sources.deny`");
+        set_policy(&world, &format!("sources.allow = ['{}', '{}']", page.url(""), theirs.url("")));
+        world.run(["sync", "--locked", "--offline"]).success();
+        world.get_with(&source, "other", &["--offline"]).success();
+    }
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod arrivals;
 mod audit;
 mod commands;
 mod files;
+mod guide;
 mod interop;
 mod rules;
 

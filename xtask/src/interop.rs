@@ -17,6 +17,7 @@ const TOOLS: &[Tool] = &[
     ("docker-registry", Debian, "docker-registry"),
     ("git-lfs", Debian, "git-lfs"),
     ("htpasswd", Debian, "apache2-utils"),
+    ("jq", Debian, "jq"),
     ("lowntfs-3g", Debian, "ntfs-3g"),
     ("make", Debian, "make"),
     ("microsocks", Debian, "microsocks"),
