@@ -25,7 +25,7 @@ fn check_names_the_deciding_rule_and_connects_to_nothing() {
       sources.allow = ["file:///x", "http://127.0.0.1:[PORT]/ours/*"]  # [TMP]/policy.toml
       help: add "http://127.0.0.1:[PORT]/theirs" to `allow` under [sources]
     --- stderr
-    2 of 3 sources denied
+    error: 2 of 3 sources denied
     "#);
     let rule = json!({"key": "sources.allow", "value": [allow], "file": world.path("policy.toml")});
     assert_eq!(

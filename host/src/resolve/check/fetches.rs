@@ -97,7 +97,7 @@ impl Trial {
 
     async fn resolve(&self, fetched: Fetched) -> Result<Got> {
         let (revision, found) = match fetched {
-            Fetched::Listing(listing, revision) => (revision, self.source.fetched(listing, None)),
+            Fetched::Listing(listing, revision) => (revision, self.bound.fetched(listing, None)),
             Fetched::Redirect(redirect) => {
                 (redirect.revision.clone(), Found::Redirect { redirect, is_current: false })
             }
