@@ -51,10 +51,15 @@ impl TomlFile {
     /// The error does not quote the line, which may hold a secret.
     pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         toml::from_str(&self.text).map_err(|cause| {
-            self.at(
-                cause.span().unwrap_or_default(),
-                ErrorKind::Invalid.error(without_value(cause.message())),
-            )
+            let span = cause.span().unwrap_or_default();
+            let mut message = without_value(cause.message());
+            // Text that was copied from a web page has these, and they look like spaces.
+            let line = self.text.lines().nth(self.line(span.clone()) - 1).unwrap_or_default();
+            if let Some(space) = line.chars().find(|it| it.is_whitespace() && !it.is_ascii()) {
+                message +=
+                    &format!("; the line has U+{:04X}, which is no plain space", u32::from(space));
+            }
+            self.at(span, ErrorKind::Invalid.error(message))
         })
     }
 

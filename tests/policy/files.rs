@@ -19,6 +19,7 @@ fn a_rule_that_cannot_be_read_stops_every_command() {
         ("network.allow-private = 'false'", "true, false or a list"),
         ("network.allow-private = ['a.test']", "is not a pattern"),
         ("network.verify_tls = true", "unknown field"),
+        ("network.verify-tls =\u{a0}true", "U+00A0, which is no plain space"),
         ("getters.deny = ['gti']", "can never match"),
         ("options.trust-keys = 'no'", "expected a boolean"),
         ("audit.log = 'cas.jsonl'", "absolute path"),
