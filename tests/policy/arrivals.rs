@@ -25,7 +25,7 @@ enum Voucher {
     RemoteCache,
 }
 
-const WAYS: [Way; 8] = [
+const WAYS: [Way; 9] = [
     Way {
         name: "A fetch",
         prepare: |_, forge| format!("get {} out", forge.source("theirs")),
@@ -62,6 +62,19 @@ const WAYS: [Way; 8] = [
         },
         voucher: Voucher::Remote,
         code: 4,
+        from: "store",
+    },
+    Way {
+        name: "A module call",
+        prepare: |world, forge| {
+            modules::call(world, &[("out", &forge.pinned("theirs"))]);
+            world.run(["modules"]).success();
+            world.sh("rm -rf .terraform && ln -s .terraform/modules/out out");
+            world.write("main.tf", world.read("main.tf").replace("/theirs", "/ours"));
+            disguise(world).replace("sync", "modules")
+        },
+        voucher: Voucher::Remote,
+        code: 1,
         from: "store",
     },
     Way {

@@ -6,6 +6,7 @@ mod commands;
 mod files;
 mod guide;
 mod interop;
+mod modules;
 mod rules;
 
 use cas_testkit::{GitServer, Outcome, Reply, Request, Server, World};
@@ -50,9 +51,13 @@ struct Forge {
 impl Forge {
     fn new() -> Self {
         let server = GitServer::http();
-        let [_, commit] =
-            ["ours", "theirs"].map(|name| server.repo(name).write("file", name).commit("first"));
-        server.repo("ours-outer").submodule("inner", "../theirs", &commit).commit("first");
+        let [_, commit] = ["ours", "theirs"]
+            .map(|name| server.repo(name).write("file", name).write("main.tf", "").commit("first"));
+        server
+            .repo("ours-outer")
+            .write("main.tf", "")
+            .submodule("inner", "../theirs", &commit)
+            .commit("first");
         Self { server, commit }
     }
 

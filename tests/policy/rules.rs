@@ -226,6 +226,7 @@ fn allow_shared_decides_on_an_import() {
     for (entries, code) in [("false", 4), ("['s3://b']", 4), ("['bundles']", 0), ("true", 0)] {
         set_policy(&world, &format!("sources.allow-shared = {entries}"));
         world.run(["store", "import", "bundle"]).failure(code);
+        world.run_after("exec <bundle", &["store", "import", "-"]).failure(code);
     }
 }
 
@@ -245,6 +246,23 @@ fn an_option_is_refused_as_a_flag_and_as_a_variable() {
         world.get("./source", "out").success();
         set_policy(&world, &format!("{key} = true"));
         world.get_with("./source", "out", &[&flag]).success();
+    }
+}
+
+#[test]
+fn an_option_is_refused_in_a_project_file() {
+    let world = world();
+    cas_testkit::symlink(world.path("source/link"), "../elsewhere");
+    world.write("source/file", "");
+    for (allowed, way, code) in [(false, "keep", 4), (false, "omit", 0), (true, "keep", 0)] {
+        set_policy(&world, &format!("options.allow-escaping-links = {allowed}"));
+        world.write(
+            "cas.toml",
+            format!("sources.out = {{ source = './source', escaping-links = '{way}' }}"),
+        );
+        world.run(["policy", "check"]).failure(code);
+        world.run(["sync"]).failure(code);
+        assert_eq!(world.path("out/link").is_symlink(), allowed);
     }
 }
 

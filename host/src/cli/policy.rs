@@ -11,7 +11,7 @@ use crate::exit::Exit;
 pub enum PolicyCommand {
     /// Judge sources with no network, and exit with 4 if any is denied
     Check {
-        /// Addresses [default: all in the project's cas.lock and cas.toml]
+        /// Addresses [default: all of the project's sources and module calls]
         source: Vec<String>,
     },
     /// Print the rules in force, and the file that each came from

@@ -21,11 +21,11 @@ impl Cas {
     }
 
     /// [`Cas::judge`] for every source in a project's lock file, nested ones included, and for those
-    /// of its `cas.toml` that are not locked yet.
+    /// targets and module calls that are not locked yet.
     pub async fn judge_project(&self, project: &Project) -> Result<Vec<Ruling>> {
         let resolver = self.resolver(Freshness::Normal, Scope::default()).await?;
         let mut rulings = Vec::new();
-        for candidate in project.candidates()? {
+        for candidate in project.candidates(&self.on_store_alone(project).await?).await? {
             rulings.push(resolver.rule_on(candidate).await?);
         }
         Ok(rulings)

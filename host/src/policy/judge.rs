@@ -94,13 +94,13 @@ impl Policy {
     pub(crate) fn check_unpinned(&self, pinning: Pinning) -> Result<()> {
         let Some(layer) = self.pin_demander(pinning) else { return Ok(()) };
         let to_lock = match self.pin_demander(Pinning::ByUpdate) {
-            None => "run `cas update`",
+            None => "list it in cas.toml and run `cas update`",
             Some(_) => {
                 "commit a cas.lock that was made where this policy does not apply, or set `allow-update = true` under [sources] and run `cas update`"
             }
         };
         Err(layer.denial("sources.require-pinned", "a source that is not pinned").with_help(
-            format!("give a full commit id, a checksum or a digest; or, to lock it in a project, {to_lock}"),
+            format!("give a full commit id, a checksum or a digest; or, to lock it, {to_lock}"),
         ))
     }
 

@@ -11,7 +11,7 @@ use wildmatch::WildMatch;
 
 use crate::digest::Digest;
 use crate::error::{Error, ErrorKind, Result};
-use crate::source::Origin;
+use crate::source::{DEFAULT_REGISTRY, Origin};
 
 /// The getters that a policy can name without a digest.
 pub(crate) const BUILTIN_GETTERS: [&str; 5] = ["file", "git", "http", "oci", "tfr"];
@@ -165,7 +165,11 @@ impl SourcePattern {
         // A server may decode `%2F..%2F` before it resolves the path.
         let climbs = path.split(['/', '\\']).any(|name| name == "..");
         let port = url.port().unwrap_or(Origin::default_port(url.scheme()));
-        self.0.matches(url.scheme(), url.host_str().unwrap_or_default(), port)
+        let (host, default) = ([url.host_str().unwrap_or_default()], ["", DEFAULT_REGISTRY]);
+        // A module call always spells out the registry that `tfr:///` stands for.
+        let is_default = url.scheme() == "tfr" && default.contains(&host[0]);
+        let hosts: &[&str] = if is_default { &default } else { &host };
+        hosts.iter().any(|host| self.0.matches(url.scheme(), host, port))
             && (self.0.path.is_empty()
                 || !climbs && WildMatch::new(bare(&self.0.path)).matches(bare(&path)))
     }

@@ -21,6 +21,11 @@ pub(crate) enum Use<'a> {
         dest: &'a Path,
         selected: Option<&'a Resolved>,
     },
+    /// It is brought into the store, but `dest` stays as it is.
+    Resolve {
+        dest: &'a Path,
+        selected: Option<&'a Resolved>,
+    },
     Probe {
         revision: Option<&'a str>,
     },
@@ -51,10 +56,16 @@ struct Via {
     getter_digest: Option<Digest>,
 }
 
+impl<'a> Use<'a> {
+    pub(crate) fn of_target(dest: &'a Path, selected: Option<&'a Resolved>, dry_run: bool) -> Self {
+        if dry_run { Self::Resolve { dest, selected } } else { Self::Place { dest, selected } }
+    }
+}
+
 impl Resolver {
     /// Logs a use of a source, or the error that stopped it. If this fails, so must the use.
     pub(crate) fn account(&self, source: &Source, used: Use, error: Option<&Error>) -> Result<()> {
-        if !self.setup.audit_log.is_on() {
+        if !self.setup.audit_log.is_on() || self.only_looks() {
             return Ok(());
         }
         let route = self.gate.route(source).ok();
@@ -66,8 +77,8 @@ impl Resolver {
         let project = (self.gate.purpose != Purpose::Lone).then(|| shown(&self.gate.base));
         let details = Details { project, getter_digest, ..Details::default() };
         let details = match used {
-            Use::Place { dest, selected } => {
-                let details = Details { dest: Some(shown(dest)), ..details };
+            Use::Place { dest, selected } | Use::Resolve { dest, selected } => {
+                let details = Details { dest: Some(shown_target(dest)), ..details };
                 selected.into_iter().fold(details, |details, it| self.with_content(details, it))
             }
             Use::Probe { revision } => {
@@ -123,4 +134,14 @@ fn names(supplier: &Supplier) -> Vec<String> {
 
 fn shown(path: &Path) -> String {
     text::printable(&files::canonical(path).to_string_lossy())
+}
+
+/// A module's directory may be a link, and its own name is wanted.
+fn shown_target(dest: &Path) -> String {
+    match dest.parent().zip(dest.file_name()).filter(|_| dest.is_absolute() && dest.is_symlink()) {
+        Some((parent, name)) => {
+            text::printable(&files::canonical(parent).join(name).to_string_lossy())
+        }
+        None => shown(dest),
+    }
 }

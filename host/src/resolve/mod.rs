@@ -16,11 +16,13 @@ mod state;
 mod step;
 mod vouch;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use tokio::sync::Semaphore;
+use url::Url;
 
 pub(crate) use self::account::Use;
 use self::admit::{Gate, Reader};
@@ -169,6 +171,23 @@ impl Resolver {
         let Some(cache) = &self.setup.remote_cache else { return Ok(None) };
         let tree = cache.download(pin.tree, verify).await;
         Ok(tree.map(|tree| Resolved { downloaded: true, ..found(tree, [cache.supplier()].into()) }))
+    }
+
+    /// Policy and the audit log alone, for a directory that `dest` will only link to.
+    pub(crate) fn admit(&self, source: &Source, dest: &Path, dry_run: bool) -> Result<()> {
+        let part = source.local_path().zip(source.subdir());
+        let part = part.and_then(|(path, it)| Url::from_file_path(path.join(it.to_string())).ok());
+        let verdict = self
+            .gate
+            .admit(source)
+            .and_then(|_| part.iter().try_for_each(|part| self.setup.policy.check_alias(part)));
+        self.account(source, Use::of_target(dest, None, dry_run), verdict.as_ref().err())
+            .and(verdict)
+    }
+
+    /// Whether its command only reads the store, and so neither fetches nor places.
+    pub(crate) fn only_looks(&self) -> bool {
+        self.setup.settings.freshness == Freshness::StoreOnly
     }
 
     /// What a source points at now.

@@ -2,11 +2,12 @@
 
 use serde::Serialize;
 
+use super::Resolver;
 use super::admit::{Route, Server};
 use super::bound::Admitted;
-use super::{Freshness, Resolver};
 use crate::digest::Digest;
 use crate::error::{Error, Result};
+use crate::policy::Switch;
 use crate::rule::Rule;
 use crate::source::Source;
 use crate::text;
@@ -17,7 +18,7 @@ use crate::text;
 pub struct Ruling {
     /// The address, without its secrets.
     pub source: String,
-    /// The entry of a project that it belongs to.
+    /// The target or getter of a project that it belongs to; `None` for a module call.
     pub dest: Option<String>,
     /// Where it would be fetched from, after mirrors and git's `insteadOf`.
     pub url: String,
@@ -37,6 +38,7 @@ pub(crate) struct Candidate {
     pub(crate) dest: Option<String>,
     /// Whether a lock file or a project file has a digest for it.
     pub(crate) is_locked: bool,
+    pub(crate) keeps_escaping_links: bool,
     /// The project's own getter that it holds, or that may serve it. That is not loaded for this.
     pub(crate) project_getter: Option<Digest>,
 }
@@ -44,7 +46,13 @@ pub(crate) struct Candidate {
 impl Candidate {
     /// One that belongs to no project.
     pub(crate) fn new(source: Source) -> Self {
-        Self { source, dest: None, is_locked: false, project_getter: None }
+        Self {
+            source,
+            dest: None,
+            is_locked: false,
+            keeps_escaping_links: false,
+            project_getter: None,
+        }
     }
 }
 
@@ -77,6 +85,9 @@ impl Resolver {
         if let Some(digest) = candidate.project_getter {
             setup.policy.check_getter(&digest.to_string())?;
         }
+        if candidate.keeps_escaping_links {
+            setup.policy.check_switch(Switch::AllowEscapingLinks)?;
+        }
         if let Server::Missing(error) = &route.server
             && !candidate.is_locked
             && candidate.project_getter.is_none()
@@ -93,7 +104,7 @@ impl Resolver {
             let bound = Admitted { source, getter, setup: setup.clone() }.bind(true).await?;
             bound.check_pin(self.gate.purpose)?;
         }
-        match setup.settings.freshness >= Freshness::Offline {
+        match setup.settings.is_offline() {
             true => Ok(()),
             false => setup.network.foresee(&route.source),
         }
