@@ -28,6 +28,22 @@ impl TomlFile {
         Ok(Self::new(path.display(), text))
     }
 
+    /// For a file of the machine's. Only one that is plainly not there is absent: a link that leads
+    /// nowhere, or a directory that cannot be entered, may hide one.
+    pub(crate) fn read_if_present(path: &std::path::Path) -> Result<Option<Self>> {
+        let is_missing = |path: &&std::path::Path| {
+            path.symlink_metadata().is_err_and(|it| it.kind() == std::io::ErrorKind::NotFound)
+        };
+        match path.ancestors().find(|path| !is_missing(path)) {
+            Some(above) if above != path && above.is_dir() => Ok(None),
+            Some(link) if link.is_symlink() && matches!(link.try_exists(), Ok(false)) => {
+                let message = format!("{} is a link that leads nowhere", link.display());
+                Err(ErrorKind::Invalid.error(message).with_help("mend the link, or remove it"))
+            }
+            _ => Self::read(path).map(Some),
+        }
+    }
+
     pub(crate) fn name(&self) -> &str {
         &self.name
     }
@@ -71,10 +87,15 @@ impl TomlFile {
     /// The error does not quote the line, which may hold a secret.
     pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         toml::from_str(&self.text).map_err(|cause| {
-            self.at(
-                cause.span().unwrap_or_default(),
-                ErrorKind::Invalid.error(without_value(cause.message())),
-            )
+            let span = cause.span().unwrap_or_default();
+            let mut message = without_value(cause.message());
+            // Text that was copied from a web page has these, and they look like spaces.
+            let line = self.text.lines().nth(self.line(span.clone()) - 1).unwrap_or_default();
+            if let Some(space) = line.chars().find(|it| it.is_whitespace() && !it.is_ascii()) {
+                message +=
+                    &format!("; the line has U+{:04X}, which is no plain space", u32::from(space));
+            }
+            self.at(span, ErrorKind::Invalid.error(message))
         })
     }
 

@@ -46,6 +46,9 @@ const EXAMPLES: &[&str] = &[
     "plugin remove NAME",
     "plugin check getter.wasm 'demo://example.com/thing'",
     "plugin new demo",
+    "policy check 'github.com/org/vpc?ref=v1.2.3'",
+    "policy check --policy draft.toml",
+    "policy show",
     "completions bash > ~/.local/share/bash-completion/completions/cas",
 ];
 

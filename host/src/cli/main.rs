@@ -5,6 +5,7 @@ mod console;
 mod exit;
 mod help;
 mod plugin;
+mod policy;
 mod process;
 mod progress;
 mod project;
@@ -51,6 +52,7 @@ async fn run(cli: Cli, console: &Console) -> anyhow::Result<Exit> {
         Command::Probe { source } => console.probed(&cas.probe(&source.parse()?).await?)?,
         Command::Project(command) => return project::run(&cas, command, sync, console).await,
         Command::Store(command) => return store::run(&cas, command, console).await,
+        Command::Policy(command) => return policy::run(&cas, command, console).await,
         Command::Completions { .. } | Command::Plugin(_) => unreachable!("handled above"),
     }
     Ok(Exit::Done)

@@ -11,7 +11,7 @@ use crate::project::{
     self, ExportOptions, OutdatedReport, Project, ProjectSync, Proof, Selection, SyncOptions,
     SyncReport, TargetStatus, Work,
 };
-use crate::resolve::{Freshness, Scope, Settings};
+use crate::resolve::{Freshness, Purpose, Scope, Settings};
 
 impl Cas {
     /// Makes every target match the lock file, adds new sources to it, and removes dropped targets.
@@ -168,7 +168,7 @@ impl Cas {
         project.status(&checkout, installer.as_ref(), &self.0.records, proof).await
     }
 
-    async fn on_store_alone(&self, project: &Project) -> Result<Installer> {
+    pub(super) async fn on_store_alone(&self, project: &Project) -> Result<Installer> {
         Ok(self.installer(self.resolver(Freshness::StoreOnly, scope_of(project)).await?))
     }
 
@@ -192,5 +192,5 @@ impl Cas {
 }
 
 fn scope_of(project: &Project) -> Scope {
-    Scope { base: project.root().into(), ..Scope::default() }
+    Scope { purpose: Purpose::Project, base: project.root().into(), ..Scope::default() }
 }

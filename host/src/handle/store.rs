@@ -68,6 +68,7 @@ impl Cas {
 
     /// Like [`Cas::import`], from a stream.
     pub async fn import_from(&self, from: impl Read + Send + 'static) -> Result<BundleInfo> {
+        self.0.policy.check_bundles()?;
         let import = self.on_store(Access::Shared, move |store, parts, cancel| {
             bundle::import(store, from, parts.policy.limits(), parts.settings.trust_keys, cancel)
         });

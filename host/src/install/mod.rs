@@ -15,7 +15,8 @@ use crate::checkout::{Change, Checkout, CheckoutOptions, Fault};
 use crate::digest::Digest;
 use crate::error::{ErrorKind, Result};
 use crate::once::Memo;
-use crate::resolve::{Pin, Question, Resolved, Resolver};
+use crate::policy::Switch;
+use crate::resolve::{Pin, Question, Resolved, Resolver, Use};
 use crate::source::{Source, Subdir};
 use crate::store::Store;
 use crate::text;
@@ -43,6 +44,8 @@ pub(crate) struct Request<'a> {
     pub(crate) recheck: bool,
     /// What a lock file says that the target held.
     pub(crate) earlier: Option<Digest>,
+    /// Whether [`Installer::resolve`] has written its line in the audit log.
+    pub(crate) is_logged: bool,
 }
 
 /// All that decides which tree a target gets.
@@ -58,8 +61,8 @@ struct Selection {
 impl<'a> Request<'a> {
     /// One with no lock file behind it.
     pub(crate) fn new(source: &'a Source, dest: &'a Path, options: CheckoutOptions) -> Self {
-        let (extent, pin, pinned_extent, recheck, earlier) = Default::default();
-        Self { source, dest, options, extent, pin, pinned_extent, recheck, earlier }
+        let (extent, pin, pinned_extent, recheck, earlier, is_logged) = Default::default();
+        Self { source, dest, options, extent, pin, pinned_extent, recheck, earlier, is_logged }
     }
 }
 
@@ -74,7 +77,9 @@ impl Installer {
 
     /// The tree that a target would get. A later [`Self::install`] of the request resolves nothing.
     pub(crate) async fn resolve(&self, request: &Request<'_>) -> Result<Resolved> {
-        self.select(request, 0).await.map_err(|error| error.context(request.source))
+        let selected = self.select(request, 0).await;
+        let logged = self.account(request, &selected);
+        logged.and(selected).map_err(|error| error.context(request.source))
     }
 
     /// Fills a target, and gives what a lock file would hold for it.
@@ -82,7 +87,11 @@ impl Installer {
         let steps = async {
             let mut fetched = false;
             for repair in 0..=REPAIRS {
-                let selected = self.select(&request, repair).await?;
+                let selected = self.select(&request, repair).await;
+                if repair > 0 || !request.is_logged {
+                    self.account(&request, &selected)?;
+                }
+                let selected = selected?;
                 fetched |= selected.fetched;
                 match self.place(&request, &selected).await {
                     Ok(change) => {
@@ -110,12 +119,27 @@ impl Installer {
     /// Brings back a tree that a target held, if it is neither on record nor stored.
     pub(crate) async fn recover(&self, request: Request<'_>, tree: Digest) -> Result<()> {
         let known = self.checkout.run(request.options, move |it| it.known_tree(tree)).await;
-        if known.is_some() { Ok(()) } else { self.select(&request, 0).await.map(drop) }
+        if known.is_some() { Ok(()) } else { self.find(&request, 0).await.map(drop) }
+    }
+
+    /// Writes the target's line in the audit log, without which it is not placed.
+    fn account(&self, request: &Request<'_>, selected: &Result<Resolved>) -> Result<()> {
+        let source = request.source.clone().wanted_in(request.dest);
+        let used = Use::of_target(request.dest, selected.as_ref().ok(), request.options.dry_run);
+        self.resolver.account(&source, used, selected.as_ref().err())
+    }
+
+    /// [`Self::find`] for a tree that is to be placed, which policy must allow with these options.
+    async fn select(&self, request: &Request<'_>, repair: u8) -> Result<Resolved> {
+        if request.options.allow_escaping_links && !self.resolver.only_looks() {
+            self.resolver.setup.policy.check_switch(Switch::AllowEscapingLinks)?;
+        }
+        self.find(request, repair).await
     }
 
     /// The target's own tree, stored: the pinned one if that is to be had, or else its part of what
     /// the source resolves to.
-    async fn select(&self, request: &Request<'_>, repair: u8) -> Result<Resolved> {
+    async fn find(&self, request: &Request<'_>, repair: u8) -> Result<Resolved> {
         let source = &request.source.clone().wanted_in(request.dest);
         let pin = request.pin.filter(|_| !request.recheck);
         let question = self.resolver.question(source, pin.map_or(&[], |pin| &pin.trail), repair);
@@ -134,7 +158,10 @@ impl Installer {
                 self.resolver.select(&stored, None, allow_escaping_links)?;
                 return Ok(stored);
             }
-            self.narrow(request, self.resolver.resolve(source, question).await?)
+            match (self.resolver.resolve(source, question).await, pin) {
+                (Err(error), Some(pin)) => Err(self.resolver.explain_miss(pin, error)),
+                (whole, _) => self.narrow(request, whole?),
+            }
         };
         self.selected.get(selection, Box::pin(select)).await
     }
@@ -165,6 +192,7 @@ impl Installer {
         if tree.digest() != whole.tree.digest() || whole.trail.len() > 1 {
             let _ = self.resolver.store().put_tree(&tree);
         }
+        self.resolver.store().add_provenance(tree.digest(), &whole.suppliers);
         let subdirs = if request.extent == Extent::Whole { whole.subdirs } else { Vec::new() };
         Ok(Resolved { tree, subdirs, ..whole })
     }

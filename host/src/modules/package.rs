@@ -55,7 +55,8 @@ struct ModuleId {
 impl Package {
     /// The request that resolved it, so that placing it resolves nothing again.
     pub(super) fn request(&self, options: CheckoutOptions) -> Request<'_> {
-        request(&self.source, &self.dest, self.held_to.as_ref(), options)
+        let request = request(&self.source, &self.dest, self.held_to.as_ref(), options);
+        Request { is_logged: true, ..request }
     }
 
     pub(super) fn key(&self) -> String {

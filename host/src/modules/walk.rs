@@ -196,7 +196,8 @@ impl Walk<'_> {
             }
             Address::Absolute(source) => {
                 let source = called(source)?;
-                self.modules.installer.resolver.admit(&source)?;
+                let Modules { installer, options, .. } = self.modules;
+                installer.resolver.admit(&source, &root.join(&top), options.dry_run)?;
                 let target = source.local_path().expect("it is a directory");
                 let subdir = source.subdir().map(ToString::to_string).unwrap_or_default();
                 let dir = place::tidy(&top.join(&subdir));

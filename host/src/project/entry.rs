@@ -91,6 +91,12 @@ impl Locked {
         })
     }
 
+    /// Its own address and each that it leads to, with the name of its getter.
+    pub(super) fn addresses(&self) -> impl Iterator<Item = (&str, &str)> {
+        let via = self.via.iter().map(|hop| (&*hop.source, &*hop.getter));
+        std::iter::once((&*self.source, &*self.getter)).chain(via)
+    }
+
     pub(super) fn filter(&self) -> Filter {
         let (include, exclude) = (self.include.clone(), self.exclude.clone());
         Filter { include, exclude, omits_escaping_links: self.escaping_links.is_some() }

@@ -1,6 +1,7 @@
 //! Projects: many targets in `cas.toml`, pinned by `cas.lock`.
 
 mod calls;
+mod candidates;
 mod changes;
 mod dropped;
 mod edit;

@@ -13,7 +13,7 @@ use crate::checkout::Records;
 use crate::error::{ErrorKind, Result};
 use crate::event::Events;
 use crate::install::Installer;
-use crate::resolve::Scope;
+use crate::resolve::{Purpose, Scope};
 
 /// What a sync is asked for.
 pub(crate) enum Work {
@@ -27,6 +27,7 @@ pub(crate) enum Work {
 pub(crate) struct ProjectSync<'a> {
     pub(super) project: &'a Project,
     pub(super) renewed: Selection,
+    purpose: Purpose,
     directories: Option<Vec<PathBuf>>,
     pub(super) options: SyncOptions,
     pub(super) before: LockFile,
@@ -63,11 +64,13 @@ impl<'a> ProjectSync<'a> {
         if options.locked && directories.is_none() {
             project.check_locked(&before)?;
         }
+        let purpose = if renewed.is_empty() { Purpose::Project } else { Purpose::Update };
         renewed.extend(disputed.iter().flatten());
         let dropped = project.dropped(records, &before);
         Ok(Self {
             project,
             renewed,
+            purpose,
             directories,
             options,
             before,
@@ -101,7 +104,8 @@ impl<'a> ProjectSync<'a> {
         let Project { root, file, .. } = self.project;
         let targets = file.targets.keys().chain(&self.dropped).flat_map(|name| name.locate(root));
         // A source that held the lock file would change whenever it was locked.
-        Scope { base: root.clone(), left_out: targets.chain([self.project.lock_path()]).collect() }
+        let left_out = targets.chain([self.project.lock_path()]).collect();
+        Scope { purpose: self.purpose, base: root.clone(), left_out }
     }
 
     /// Modules come last, since a root may call a target.
