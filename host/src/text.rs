@@ -19,6 +19,7 @@ const PUBLIC_PARAMETERS: &[&str] = &[
     "service",
     "submodules",
     "tag",
+    "tag-prefix",
     "terraform-get",
     "version",
 ];

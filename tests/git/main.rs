@@ -15,6 +15,7 @@ mod repository;
 mod servers;
 mod submodules;
 mod transports;
+mod versions;
 
 use std::fs;
 use std::path::PathBuf;

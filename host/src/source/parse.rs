@@ -76,7 +76,8 @@ fn refuse_fragment(source: &mut Source, before_query: &str, query: &str) -> Resu
     };
     // Outside a URL, `#` may be part of a directory's name.
     let mark = if source.form == Form::Url { "#" } else { ".git#" };
-    let has_revision = source.url.query_pairs().any(|(key, _)| key == parameter || key == "digest");
+    let names_revision = |key: &str| [parameter, "digest", "version"].contains(&key);
+    let has_revision = source.url.query_pairs().any(|(key, _)| names_revision(&key));
     if before_query.contains(mark) || query.contains('#') && !has_revision {
         return Err(ErrorKind::Invalid.error("`#` does not choose a revision").with_help(format!(
             "use `?{parameter}=`, as in `?{parameter}=v1.0.0`; write a `#` in a name as `%23`"

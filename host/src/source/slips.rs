@@ -8,7 +8,7 @@ use regex_lite::Regex;
 use super::Source;
 
 /// The parameters that each built-in getter takes for itself. The rest are a server's business.
-const GIT_PARAMETERS: &[&str] = &["ref", "lfs", "submodules", "depth"];
+const GIT_PARAMETERS: &[&str] = &["ref", "version", "tag-prefix", "lfs", "submodules", "depth"];
 const FILE_PARAMETERS: &[&str] = &["archive", "checksum", "filename"];
 
 /// `ssh://git@host:org/r.git`, which mixes git's two ways to write an ssh address.

@@ -5,6 +5,8 @@ use std::fmt;
 use cas_getter::{Error, ErrorKind, Result, Revision, Source, Url};
 use gix_hash::ObjectId;
 
+use crate::versions::Versions;
+
 /// A repository, a commit in it, and the options that change that commit's tree.
 pub struct Address {
     /// The repository, with no query and no trailing slash.
@@ -14,12 +16,21 @@ pub struct Address {
     pub submodules: bool,
 }
 
-/// The value of `ref=`.
+/// What `ref=` or `version=` asks for.
 pub enum Target {
     /// A full-length object id.
     Id(ObjectId),
     /// `HEAD`, a ref, or failing that a short id.
     Name(String),
+    /// The highest of these.
+    Versions(Versions),
+}
+
+/// What a revision names: `COMMIT`, or `TAG@COMMIT` where `version=` chose the tag.
+#[derive(Clone)]
+pub struct Choice {
+    pub id: ObjectId,
+    pub tag: Option<String>,
 }
 
 impl Address {
@@ -29,7 +40,7 @@ impl Address {
             return Err(invalid(format!("git cannot fetch over `{}://`", url.scheme))
                 .with_help("use https://, http://, ssh://, git:// or file://"));
         }
-        let target = Target::parse(url.take("ref").unwrap_or_else(|| "HEAD".into()))?;
+        let target = Target::take(&mut url)?;
         let lfs = switch(&mut url, "lfs")?;
         let submodules = switch(&mut url, "submodules")?;
         url.take("depth");
@@ -47,23 +58,55 @@ impl Address {
         Ok(Self { url, target, lfs, submodules })
     }
 
-    /// The id to fetch, if the address or `revision` settles it.
-    pub fn commit(&self, revision: Option<&Revision>) -> Result<Option<ObjectId>> {
-        match (&self.target, revision) {
-            (Target::Id(id), _) => Ok(Some(*id)),
-            (Target::Name(_), None) => Ok(None),
-            (Target::Name(_), Some(Revision { id, .. })) => id.parse().map(Some).map_err(|_| {
-                invalid(format!("the recorded revision `{id}` is not a commit id"))
-                    .with_help("resolve the source again with --refresh or `cas update`")
-            }),
-        }
+    /// What to fetch, if the address or `revision` settles it.
+    pub fn choice(&self, revision: Option<&Revision>) -> Result<Option<Choice>> {
+        let recorded = revision.map(|revision| revision.id.as_str());
+        let (choice, expected) = match (&self.target, recorded) {
+            (Target::Id(id), _) => return Ok(Some((*id).into())),
+            (_, None) => return Ok(None),
+            (Target::Name(_), Some(text)) => {
+                (text.parse::<ObjectId>().ok().map(Choice::from), "a commit id")
+            }
+            (Target::Versions(versions), Some(text)) => {
+                let parts = text.rsplit_once('@').filter(|(tag, _)| versions.allows(tag));
+                let choice = parts.and_then(|(tag, id)| {
+                    Some(Choice { id: id.parse().ok()?, tag: Some(tag.into()) })
+                });
+                (choice, "a tag that fits, `@` and a commit id")
+            }
+        };
+        choice.map(Some).ok_or_else(|| {
+            let recorded = recorded.unwrap_or_default();
+            invalid(format!("the recorded revision `{recorded}` is not {expected}"))
+                .with_help("resolve the source again with --refresh or `cas update`")
+        })
     }
 }
 
-const PARAMETERS: &str =
-    "the parameters are ref, lfs, submodules, sshkey and depth, as in `?ref=v1.2.3`";
+const PARAMETERS: &str = "the parameters are ref, version, tag-prefix, lfs, submodules, sshkey and depth, as in `?ref=v1.2.3`";
 
 impl Target {
+    fn take(url: &mut Url) -> Result<Self> {
+        match ["ref", "version", "tag-prefix"].map(|name| url.take(name)) {
+            [Some(_), Some(_), _] => Err(invalid("the address has both `ref=` and `version=`")
+                .with_help("keep `ref=` to name one ref, or `version=` to choose among tags")),
+            [_, None, Some(_)] => Err(invalid("`tag-prefix=` needs `version=`")
+                .with_help("add one such as `version=~> 1.0`, or give the whole tag as `ref=`")),
+            [name, None, None] => Self::parse(name.unwrap_or_else(|| "HEAD".into())),
+            [None, Some(constraint), prefix] => {
+                let prefix = prefix.unwrap_or_default();
+                if gix_validate::reference::name_partial(format!("{prefix}1").as_str().into())
+                    .is_err()
+                {
+                    let message = format!("no tag can start with `{}`", prefix.escape_debug());
+                    return Err(invalid(message)
+                        .with_help("for tags such as `dns/v1.2.3`, write `tag-prefix=dns/`"));
+                }
+                Ok(Self::Versions(Versions { constraint: constraint.parse()?, prefix }))
+            }
+        }
+    }
+
     fn parse(text: String) -> Result<Self> {
         if text.is_empty() {
             return Err(invalid("`ref=` is empty")
@@ -87,6 +130,22 @@ impl fmt::Display for Target {
         match self {
             Self::Id(id) => id.fmt(f),
             Self::Name(name) => name.fmt(f),
+            Self::Versions(versions) => versions.fmt(f),
+        }
+    }
+}
+
+impl From<ObjectId> for Choice {
+    fn from(id: ObjectId) -> Self {
+        Self { id, tag: None }
+    }
+}
+
+impl fmt::Display for Choice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.tag {
+            Some(tag) => write!(f, "{tag}@{}", self.id),
+            None => self.id.fmt(f),
         }
     }
 }

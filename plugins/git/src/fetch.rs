@@ -6,7 +6,7 @@ use cas_getter::{ErrorKind, Result, Revision, Source};
 use gix_hash::{ObjectId, Prefix};
 use serde::{Deserialize, Serialize};
 
-use crate::address::{Address, Target};
+use crate::address::{Address, Choice, Target};
 use crate::checkout::{self, Listing};
 use crate::limits::Limits;
 use crate::names;
@@ -22,8 +22,8 @@ pub struct Hint {
 }
 
 impl Hint {
-    pub fn new(remote: &Remote, found: &Ref) -> Self {
-        Self { session: remote.session(), tip: found.id.to_string() }
+    pub fn new(remote: &Remote, tip: ObjectId) -> Self {
+        Self { session: remote.session(), tip: tip.to_string() }
     }
 
     pub fn encode(&self) -> Vec<u8> {
@@ -37,9 +37,9 @@ pub fn run(source: &Source, revision: Option<&Revision>) -> Result<Revision> {
     let limits = Limits::of(source);
     let mut repo = Repo::open(limits)?;
 
-    let known = address.commit(revision)?;
-    let (id, release) = match known.filter(|id| repo.objects.contains(id)) {
-        Some(id) => (id, false),
+    let known = address.choice(revision)?;
+    let (choice, release) = match known.clone().filter(|it| repo.objects.contains(&it.id)) {
+        Some(choice) => (choice, false),
         None => {
             let hint = revision.and_then(|revision| serde_json::from_slice(&revision.hint).ok());
             let Hint { session, tip } = hint.unwrap_or_default();
@@ -51,10 +51,10 @@ pub fn run(source: &Source, revision: Option<&Revision>) -> Result<Revision> {
             let depth = source.setting("clone-depth").unwrap_or(1).min(i32::MAX as u64);
             let mut download =
                 Download { remote, repo: &mut repo, depth: NonZeroU32::new(depth as u32) };
-            download.target(&address.target, known, tip.parse().ok())?
+            download.target(&address.target, known.clone(), tip.parse().ok())?
         }
     };
-    let commit = repo.objects.peel(id)?.ok_or_else(|| {
+    let commit = repo.objects.peel(choice.id)?.ok_or_else(|| {
         ErrorKind::NotFound
             .error(format!("`{}` names a file or a tree, not a commit", address.target))
             .with_help("give a branch, a commit id, or a tag of a commit")
@@ -65,8 +65,10 @@ pub fn run(source: &Source, revision: Option<&Revision>) -> Result<Revision> {
     repo.save([commit])?;
     checkout::run(&mut repo, &address, listing)?;
 
-    let as_asked = known == Some(id) && revision.is_none_or(|revision| revision.stable);
-    Ok(Revision { stable: release || as_asked, ..Revision::new(commit.to_string()) })
+    let as_asked = known.is_some_and(|known| known.id == choice.id)
+        && revision.is_none_or(|revision| revision.stable);
+    let id = Choice { id: commit, ..choice }.to_string();
+    Ok(Revision { stable: release || as_asked, ..Revision::new(id) })
 }
 
 struct Download<'a> {
@@ -82,16 +84,16 @@ impl Download<'_> {
     fn target(
         &mut self,
         target: &Target,
-        known: Option<ObjectId>,
+        known: Option<Choice>,
         tip: Option<ObjectId>,
-    ) -> Result<(ObjectId, bool)> {
-        if let Some(id) = known
-            && self.by_id(id, tip)?
+    ) -> Result<(Choice, bool)> {
+        if let Some(known) = known
+            && self.by_id(known.id, tip)?
         {
-            return Ok((id, false));
+            return Ok((known, false));
         }
         match target {
-            Target::Name(name) => self.by_name(name),
+            Target::Name(_) | Target::Versions(_) => self.by_name(target),
             Target::Id(id) => {
                 let error = ErrorKind::NotFound.error(format!("the repository has no commit {id}"));
                 let hash = self.remote.hash()?;
@@ -123,18 +125,19 @@ impl Download<'_> {
         Ok(self.repo.objects.contains(&id))
     }
 
-    fn by_name(&mut self, name: &str) -> Result<(ObjectId, bool)> {
-        if let Some(found) = names::find(&mut self.remote, name)? {
-            if !self.repo.objects.contains(&found.peeled) {
-                self.pack(&[found.id], self.depth)?;
+    fn by_name(&mut self, target: &Target) -> Result<(Choice, bool)> {
+        if let Some(found) = names::look_up(&mut self.remote, target)? {
+            if !self.repo.objects.contains(&found.choice.id) {
+                self.pack(&[found.tip], self.depth)?;
             }
-            return Ok((found.peeled, names::is_release(&found)));
+            return Ok((found.choice, found.is_stable));
         }
+        let name = &target.to_string();
         let refs = self.remote.branches_and_tags()?;
         if let Some(prefix) = names::short_id(name) {
             self.history(&refs)?;
             if let Some(commit) = self.expand(prefix)? {
-                return Ok((commit, false));
+                return Ok((commit.into(), false));
             }
         }
         Err(names::not_found(&refs, name))

@@ -12,6 +12,7 @@ mod names;
 mod pack;
 mod remote;
 mod repo;
+mod versions;
 
 use cas_getter::{Answer, Getter, Keys, Manifest, Result, Revision, Source};
 
@@ -36,29 +37,30 @@ impl Getter for Git {
     fn key(source: &Source, revision: Option<&Revision>) -> Result<Keys> {
         let address = Address::parse(source)?;
         let Address { url, target, lfs, submodules } = &address;
+        // The host reports the revision that a key was filed under, so the tag is part of the name.
         Ok(Keys {
             remote: url.to_string(),
             request: format!("{url} {target}"),
             tree: address
-                .commit(revision)?
-                .map(|id| format!("{id} lfs={lfs} submodules={submodules}")),
+                .choice(revision)?
+                .map(|choice| format!("{choice} lfs={lfs} submodules={submodules}")),
         })
     }
 
     fn probe(source: &Source, last: Option<&Revision>) -> Result<Answer> {
         let address = Address::parse(source)?;
-        let name = match &address.target {
-            Target::Id(id) => return Ok(Answer::Revision(Revision::stable(id.to_string()))),
-            Target::Name(name) => name,
-        };
+        if let Target::Id(id) = address.target {
+            return Ok(Answer::Revision(Revision::stable(id.to_string())));
+        }
         let mut remote = Remote::connect(&address.url)?;
-        if let Some(found) = names::find(&mut remote, name)? {
+        if let Some(found) = names::look_up(&mut remote, &address.target)? {
             return Ok(Answer::Revision(Revision {
-                id: found.peeled.to_string(),
-                stable: names::is_release(&found),
-                hint: Hint::new(&remote, &found).encode(),
+                id: found.choice.to_string(),
+                stable: found.is_stable,
+                hint: Hint::new(&remote, found.tip).encode(),
             }));
         }
+        let name = &address.target.to_string();
         let Some(prefix) = names::short_id(name) else {
             return Err(names::not_found(&remote.branches_and_tags()?, name));
         };

@@ -2,14 +2,43 @@
 
 use bstr::ByteSlice;
 use cas_getter::{Error, ErrorKind, Result, report};
-use gix_hash::Prefix;
+use gix_hash::{ObjectId, Prefix};
 
+use crate::address::{Choice, Target};
 use crate::remote::{Ref, Remote};
 
 const SUGGESTIONS: usize = 3;
 
+/// Where a target points now.
+pub struct Found {
+    pub choice: Choice,
+    /// The ref's own id, which for an annotated tag is not the commit's.
+    pub tip: ObjectId,
+    /// Whether it is expected to stay there.
+    pub is_stable: bool,
+}
+
+/// `None` if `target` is no ref, and so can only be a commit's id or the start of one.
+pub fn look_up(remote: &mut Remote, target: &Target) -> Result<Option<Found>> {
+    let found = |found: Ref, tag, is_stable| Found {
+        choice: Choice { id: found.peeled, tag },
+        tip: found.id,
+        is_stable,
+    };
+    Ok(match target {
+        Target::Id(_) => None,
+        Target::Name(name) => {
+            find(remote, name)?.map(|it| found(it.clone(), None, is_release(&it)))
+        }
+        Target::Versions(versions) => {
+            let (tag, chosen) = versions.find(remote)?;
+            Some(found(chosen, Some(tag), versions.constraint.is_exact()))
+        }
+    })
+}
+
 /// The ref that `name` stands for. A branch comes before a tag, as for `git clone --branch`.
-pub fn find(remote: &mut Remote, name: &str) -> Result<Option<Ref>> {
+fn find(remote: &mut Remote, name: &str) -> Result<Option<Ref>> {
     let (branch, tag) = (format!("refs/heads/{name}"), format!("refs/tags/{name}"));
     let under_refs = format!("refs/{name}");
     let mut candidates: Vec<&str> = match name {
@@ -43,7 +72,7 @@ fn tracked_by(name: &str) -> Option<String> {
 }
 
 /// Whether this is a tag named as a semantic version, which by custom never moves.
-pub fn is_release(found: &Ref) -> bool {
+fn is_release(found: &Ref) -> bool {
     let tag = found.name.strip_prefix(b"refs/tags/").and_then(|tag| tag.to_str().ok());
     tag.is_some_and(|tag| semver::Version::parse(tag.strip_prefix('v').unwrap_or(tag)).is_ok())
 }

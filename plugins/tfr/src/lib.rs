@@ -14,9 +14,6 @@ use semver::Version;
 use crate::address::Address;
 use crate::registry::{Location, Module};
 
-/// How many versions an error offers.
-const SUGGESTIONS: usize = 5;
-
 /// The getter.
 pub struct Tfr;
 
@@ -83,9 +80,8 @@ fn recorded_version(address: &Address, revision: &Revision) -> Result<Version> {
     })
 }
 
-fn choose(address: &Address, mut versions: Vec<Version>) -> Result<Version> {
-    versions.sort_unstable_by(|a, b| b.cmp(a));
-    if let Some(version) = versions.iter().find(|version| address.constraint.allows(version)) {
+fn choose(address: &Address, versions: Vec<Version>) -> Result<Version> {
+    if let Some(version) = versions.iter().filter(|it| address.constraint.allows(it)).max() {
         return Ok(version.clone());
     }
     let Address { module, constraint, .. } = address;
@@ -93,11 +89,6 @@ fn choose(address: &Address, mut versions: Vec<Version>) -> Result<Version> {
         let error = ErrorKind::NotFound.error(format!("the registry has no versions of {module}"));
         return Err(error.with_help("publish a version, or check the module's name"));
     }
-    let newest: Vec<String> = versions.iter().take(SUGGESTIONS).map(Version::to_string).collect();
-    let mut help = format!("the newest versions are {}", newest.join(", "));
-    if versions.iter().take(SUGGESTIONS).any(|version| !version.pre.is_empty()) {
-        help += "; a pre-release must be asked for exactly";
-    }
     let message = format!("no version of {module} matches `{constraint}`");
-    Err(ErrorKind::NotFound.error(message).with_help(help))
+    Err(ErrorKind::NotFound.error(message).with_help(cas_version::offer(versions)))
 }

@@ -7,9 +7,31 @@ use std::str::FromStr;
 use cas_getter::{Error, ErrorKind, Result};
 use semver::Version;
 
+/// How many versions an error offers.
+const SUGGESTIONS: usize = 5;
+
 /// Reads a semantic version that may start with `v` and may leave out trailing zeros.
 pub fn parse(text: &str) -> Option<Version> {
     parse_with_precision(text).map(|(version, _)| version)
+}
+
+/// As [`parse`], but one number is not enough: a tag `v1` moves, and `20240101` is a date.
+pub fn parse_tag(text: &str) -> Option<Version> {
+    parse_with_precision(text).filter(|&(_, precision)| precision > 1).map(|(version, _)| version)
+}
+
+/// Advice for someone whose constraint allows none of `versions`.
+pub fn offer(versions: impl IntoIterator<Item = Version>) -> String {
+    let mut versions = Vec::from_iter(versions);
+    versions.sort_unstable_by(|a, b| b.cmp(a));
+    versions.dedup();
+    versions.truncate(SUGGESTIONS);
+    let newest: Vec<String> = versions.iter().map(Version::to_string).collect();
+    let mut help = format!("the newest versions are {}", newest.join(", "));
+    if versions.iter().any(|version| !version.pre.is_empty()) {
+        help += "; a pre-release must be asked for exactly";
+    }
+    help
 }
 
 /// Also tells how many of the three numbers were written.
