@@ -18,6 +18,7 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     help: Option<String>,
+    concerns_a_part: bool,
 }
 
 /// The kinds of [`Error`] that a caller may want to tell apart.
@@ -48,7 +49,8 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Self {
-        Self { kind, message: text::clean_lines(&message.to_string()), help: None }
+        let message = text::clean_lines(&message.to_string());
+        Self { kind, message, help: None, concerns_a_part: false }
     }
 
     pub(crate) fn offline(message: impl Display) -> Self {
@@ -63,6 +65,15 @@ impl Error {
     pub(crate) fn context(self, subject: impl Display) -> Self {
         let message = format!("{}: {}", text::clean(&subject.to_string()), self.message);
         Self { message, ..self }
+    }
+
+    /// Marks a failure to get one part of a source, which another part may not need.
+    pub(crate) fn in_a_part(self) -> Self {
+        Self { concerns_a_part: true, ..self }
+    }
+
+    pub(crate) fn concerns_a_part(&self) -> bool {
+        self.concerns_a_part
     }
 
     /// What kind of failure this is.

@@ -29,6 +29,9 @@ fn a_sound_getter_passes_and_nothing_is_left() {
     ok      fetch-needs-no-revision
     ok      state-outlives-store
     ok      state-is-checked
+    ok      probe-many-agrees
+    ok      prefetch-agrees
+    ok      part-agrees
     --- stderr
     without --trust, the getter has its source's origin and nothing more
     ");
@@ -65,6 +68,9 @@ fn each_lapse_breaks_its_own_rule_and_no_other() {
         ("fetch-needs-revision", "fetch-needs-no-revision"),
         ("fetch-trusts-store", "state-outlives-store"),
         ("fetch-trusts-state", "state-is-checked"),
+        ("probe-many-disagrees", "probe-many-agrees"),
+        ("prefetch-spoils", "prefetch-agrees"),
+        ("part-differs", "part-agrees"),
     ];
     // Side by side, since each run waits for the clock to move on.
     let runs = lapses.map(|(lapse, _)| {

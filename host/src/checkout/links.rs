@@ -7,7 +7,7 @@ use super::walk;
 use crate::store::{Entry, Node, Tree, fold};
 
 /// The most links that Linux follows for one path. Past it, a link is as good as dangling.
-const MAX_HOPS: u32 = 40;
+const MAX_HOPS: usize = 40;
 
 /// What becomes of an entry when only one directory of its tree is checked out.
 #[derive(PartialEq, Eq)]
@@ -17,6 +17,14 @@ pub(super) enum Fate {
     ReplacedBy(Vec<u8>),
     /// It is a link that leaves the directory for nothing in the tree.
     Escapes,
+}
+
+/// What following a path depends on.
+pub(super) struct Route {
+    /// The links that it passes through.
+    pub(super) links: Vec<Vec<u8>>,
+    /// Where it ends, whether or not anything is there. `None` if it leaves the tree.
+    pub(super) end: Option<Vec<u8>>,
 }
 
 /// The symlinks of one tree.
@@ -48,8 +56,18 @@ impl<'a> Links<'a> {
         walker.arrival()
     }
 
+    /// The way of `target` from `directory`. `None` if it loops, or steps up from what is not known
+    /// to be a directory: then any path in the tree may decide where it ends.
+    pub(super) fn route(&self, directory: &[u8], target: &[u8]) -> Option<Route> {
+        let mut walker = self.walker(b"", directory);
+        let end = walker.follow(target).map(|_| walker.position);
+        let is_sure = !walker.has_guessed && walker.passed.len() < MAX_HOPS;
+        is_sure.then_some(Route { links: walker.passed, end })
+    }
+
     fn walker(&'a self, root: &'a [u8], start: &[u8]) -> Walker<'a> {
-        Walker { links: self, root, position: start.to_vec(), hops: 0, first_missing: None }
+        let (passed, first_missing, has_guessed) = Default::default();
+        Walker { links: self, root, position: start.to_vec(), passed, first_missing, has_guessed }
     }
 
     fn has(&self, path: &[u8]) -> bool {
@@ -84,9 +102,12 @@ struct Walker<'a> {
     links: &'a Links<'a>,
     root: &'a [u8],
     position: Vec<u8>,
-    hops: u32,
+    /// The links that were followed.
+    passed: Vec<Vec<u8>>,
     /// The first path that the tree lacks, since the last step up.
     first_missing: Option<Vec<u8>>,
+    /// Whether it stepped up from a path with nothing beneath it.
+    has_guessed: bool,
 }
 
 impl Walker<'_> {
@@ -101,6 +122,7 @@ impl Walker<'_> {
                 b"" | b"." => {}
                 b".." if self.position.is_empty() => return None,
                 b".." => {
+                    self.has_guessed |= self.links.tree.beneath(&self.position).is_empty();
                     // Some filesystems would have followed that name, perhaps as a link, and nobody
                     // can say where a step up from there would end.
                     let missing = self.first_missing.take();
@@ -118,8 +140,8 @@ impl Walker<'_> {
                         self.first_missing = Some(next.clone());
                     }
                     match self.links.tree.get(&next) {
-                        Some(Node::Symlink(target)) if self.hops < MAX_HOPS => {
-                            self.hops += 1;
+                        Some(Node::Symlink(target)) if self.passed.len() < MAX_HOPS => {
+                            self.passed.push(next);
                             course = course.max(self.follow(target)?.min(Course::ThroughReplaced));
                         }
                         _ => self.position = next,

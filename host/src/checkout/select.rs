@@ -67,12 +67,13 @@ fn find(links: &Links<'_>, root: Vec<u8>, subdir: &Subdir) -> Result<Vec<u8>> {
     let (tree, mut matches) = (links.tree, vec![root]);
     for pattern in subdir.names() {
         let glob = WildMatch::new(pattern);
-        let is_match = |name: &[u8]| match pattern.contains('*') {
-            true => glob.matches(&String::from_utf8_lossy(name)),
-            false => name == pattern.as_bytes(),
-        };
+        let is_match = |name: &[u8]| glob.matches(&String::from_utf8_lossy(name));
         let mut next = Vec::new();
         for directory in &matches {
+            if !pattern.contains('*') {
+                next.extend(links.resolve(directory, pattern.as_bytes()));
+                continue;
+            }
             let found = names_in(tree, directory).filter(|name| is_match(name));
             next.extend(found.filter_map(|name| links.resolve(directory, name)));
         }

@@ -109,6 +109,9 @@ pub struct Fetching {
     /// Commits of history to fetch, or -1 for all [default: 1]
     #[arg(long, global = true, env = "CAS_CLONE_DEPTH", alias = "cas-clone-depth", value_name = "N", allow_negative_numbers = true, value_parser = depth)]
     clone_depth: Option<Depth>,
+    /// Fetch only what a git source's //subdirectory needs
+    #[arg(long, global = true, env = "CAS_SPARSE", value_parser = FalseyValueParser::new())]
+    sparse: bool,
     /// How long to wait for another process's fetch [default: 5m]
     #[arg(long, global = true, env = "CAS_LOCK_TIMEOUT", value_name = "DURATION", value_parser = humantime::parse_duration)]
     lock_timeout: Option<Duration>,
@@ -229,7 +232,8 @@ impl Cli {
 
 impl Fetching {
     pub fn builder(self) -> cas::Result<Builder> {
-        let mut builder = Cas::builder().offline(self.offline).refresh(self.refresh);
+        let mut builder =
+            Cas::builder().offline(self.offline).refresh(self.refresh).sparse(self.sparse);
         builder = set(builder, self.store, Builder::store);
         builder = set(builder, self.probe_ttl, Builder::probe_ttl);
         builder = set(builder, self.clone_depth.map(|depth| depth.0), Builder::clone_depth);

@@ -11,6 +11,7 @@ macro_rules! sdk {
         [
             ("sdk/Cargo.toml", include_str!("../../template/sdk.toml")),
             ("sdk/wit/getter.wit", include_str!("../../wit/getter.wit")),
+            ("sdk/wit/extras/extras.wit", include_str!("../../wit/extras/extras.wit")),
             $((concat!("sdk/src/", $file), include_str!(concat!("../../template/sdk/", $file)))),+
         ]
     };
@@ -18,6 +19,7 @@ macro_rules! sdk {
 
 /// Written as they are.
 const SDK: &[(&str, &str)] = &sdk!(
+    "batch.rs",
     "chunks.rs",
     "error.rs",
     "http.rs",
@@ -25,6 +27,7 @@ const SDK: &[(&str, &str)] = &sdk!(
     "pipe.rs",
     "sink.rs",
     "source.rs",
+    "sparse.rs",
     "url.rs"
 );
 

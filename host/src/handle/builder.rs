@@ -102,6 +102,13 @@ impl Builder {
         self
     }
 
+    /// Fetches only what a source's `//subdir` needs, where its getter and its server can. The target
+    /// is the same, but the rest of the source is then not at hand offline.
+    pub fn sparse(mut self, sparse: bool) -> Self {
+        self.settings.sparse = sparse;
+        self
+    }
+
     /// How many sources one operation fetches at a time, and how many targets it fills. The default
     /// is eight.
     pub fn jobs(mut self, jobs: NonZeroUsize) -> Self {

@@ -20,7 +20,7 @@ use crate::net::Network;
 use crate::os::Access;
 use crate::policy::Policy;
 use crate::remote_cache::{CacheClient, RemoteCache};
-use crate::resolve::{Freshness, InFlight, Probe, Resolver, Scope, Settings, Setup};
+use crate::resolve::{Command, Freshness, InFlight, Probe, Resolver, Scope, Settings, Setup};
 use crate::source::Source;
 use crate::store::Store;
 
@@ -94,7 +94,7 @@ impl Cas {
             policy: policy.clone(),
             network: network.clone(),
             in_flight: in_flight.clone(),
-            command: Default::default(),
+            command: Command::new(self.0.settings.jobs),
             events: events.clone(),
             settings: Settings { freshness, ..self.0.settings },
         };

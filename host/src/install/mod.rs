@@ -11,7 +11,7 @@ use crate::checkout::{Checkout, CheckoutOptions, Fault};
 use crate::digest::Digest;
 use crate::error::{ErrorKind, Result};
 use crate::once::Memo;
-use crate::resolve::{Pin, Question, Resolved, Resolver};
+use crate::resolve::{Coverage, Pin, Question, Resolved, Resolver};
 use crate::source::{Source, Subdir};
 use crate::store::Tree;
 use crate::text;
@@ -36,6 +36,7 @@ pub(crate) struct Request<'a> {
     pub(crate) recheck: bool,
     /// What a lock file says that the target held.
     pub(crate) earlier: Option<Digest>,
+    pub(crate) coverage: Coverage,
 }
 
 /// All that decides which tree a target gets.
@@ -50,7 +51,15 @@ struct Selection {
 impl<'a> Request<'a> {
     /// One with no lock file behind it.
     pub(crate) fn new(source: &'a Source, dest: &'a Path, options: CheckoutOptions) -> Self {
-        Self { source, dest, options, pin: None, recheck: false, earlier: None }
+        Self {
+            source,
+            dest,
+            options,
+            pin: None,
+            recheck: false,
+            earlier: None,
+            coverage: Coverage::Usual,
+        }
     }
 }
 
@@ -89,7 +98,9 @@ impl Installer {
 
     /// Brings back a tree that a target held, if it is neither on record nor stored.
     pub(crate) async fn recover(&self, request: Request<'_>, tree: Digest) -> Result<()> {
+        let expected = self.resolver.expect();
         let known = self.checkout.run(request.options, move |it| it.known_tree(tree)).await;
+        drop(expected);
         if known.is_some() { Ok(()) } else { self.select(&request, 0).await.map(drop) }
     }
 
@@ -99,6 +110,7 @@ impl Installer {
         let source = &request.source.clone().wanted_in(request.dest);
         let pin = request.pin.filter(|_| !request.recheck);
         let question = self.resolver.question(source, pin.map_or(&[], |pin| &pin.trail), repair);
+        let question = question.covering(request.coverage, source);
         let allow_escaping_links = request.options.allow_escaping_links;
         let (subdir, pinned) = (source.subdir().cloned(), request.pin.map(|pin| pin.tree));
         let selection =

@@ -24,6 +24,7 @@ pub(super) struct ProjectFile {
 pub(super) struct Target {
     pub(super) source: Source,
     pub(super) mutable: bool,
+    pub(super) sparse: bool,
 }
 
 #[derive(Debug)]
@@ -51,6 +52,8 @@ struct SourceTable {
     source: String,
     #[serde(default)]
     mutable: bool,
+    #[serde(default)]
+    sparse: bool,
 }
 
 #[derive(Deserialize)]
@@ -66,13 +69,17 @@ impl ProjectFile {
         let File { sources, getters } = file.parse()?;
         let mut targets = BTreeMap::new();
         let mut places = Vec::new();
-        for (key, SourceEntry(SourceTable { source, mutable })) in sources {
+        for (key, SourceEntry(SourceTable { source, mutable, sparse })) in sources {
             let at_key = |error| file.at(key.span(), error);
             let name = TargetName::parse(key.get_ref()).map_err(at_key)?;
             places.push((name.locate(root).map_err(at_key)?, key.clone()));
             targets.insert(
                 name,
-                Target { source: Source::parse_in(&source, root).map_err(at_key)?, mutable },
+                Target {
+                    source: Source::parse_in(&source, root).map_err(at_key)?,
+                    mutable,
+                    sparse,
+                },
             );
         }
 
@@ -125,7 +132,9 @@ impl<'de> Deserialize<'de> for SourceEntry {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         UntaggedEnumVisitor::new()
             .expecting("an address, or a table with `source`")
-            .string(|source| Ok(Self(SourceTable { source: source.to_owned(), mutable: false })))
+            .string(|source| {
+                Ok(Self(SourceTable { source: source.to_owned(), mutable: false, sparse: false }))
+            })
             .map(|table| table.deserialize().map(Self))
             .deserialize(deserializer)
     }

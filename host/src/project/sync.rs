@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::event::Events;
 use crate::install::{Installer, Placed, Request};
 use crate::os::{self, Access, FileId, Lock, Wait};
-use crate::resolve::{Pin, Scope};
+use crate::resolve::{Coverage, Pin, Scope};
 use crate::{task, text};
 
 /// One sync, from reading the lock file to writing it. Two of one project take turns.
@@ -242,6 +242,7 @@ impl<'a> ProjectSync<'a> {
         Request {
             pin,
             recheck: self.is_rechecked(name),
+            coverage: if target.sparse { Coverage::Sparse } else { Coverage::Usual },
             ..Request::new(&target.source, dest, options)
         }
     }

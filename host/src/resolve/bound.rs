@@ -53,7 +53,9 @@ impl Admitted {
             return Err(error.with_help("check the path; in cas.toml it is relative to that file"));
         }
         let loaded = getter.load().await?;
+        let lookup = setup.command.lookup().await;
         let keys = loaded.component.key(source.url(), None).await?;
+        drop(lookup);
         let trusted = trusted && getter.is_trusted();
         // The getter sees neither, and each can make one URL mean another repository.
         let ssh = format!("{}:{}", source.ssh_user().unwrap_or_default(), source.is_scp());
@@ -77,6 +79,7 @@ impl BoundSource {
         if self.pinned_key.is_some() || revision.is_none() {
             return Ok(self.pinned_key);
         }
+        let _lookup = self.setup.command.lookup().await;
         let keys = self.component.key(self.address.url(), revision).await?;
         Ok(keys.tree.map(|tree| Key(self.getter.hash("tree", &tree))))
     }
@@ -105,6 +108,7 @@ impl BoundSource {
         Call {
             url: self.address.url().clone(),
             revision,
+            path: None,
             clone_depth: settings.clone_depth,
             session: network.session(&self.address, self.grant.clone()),
             reporter: Reporter::new(events, self.shown(), fetch_id),

@@ -5,7 +5,9 @@ use futures::{StreamExt, stream};
 use super::bound::BoundSource;
 use super::lookup::{Found, Wanted};
 use super::probe::RevisionFrom;
+use super::sparse::Breadth;
 use super::{Resolved, Resolver, Step};
+use crate::checkout::Paths;
 use crate::error::{Error, ErrorKind, Result};
 use crate::sandbox::Redirect;
 use crate::source::{Source, Subdir};
@@ -22,7 +24,12 @@ impl Resolver {
     ) -> Result<Resolved> {
         let step = &step.read_by(from);
         let (revision, mut resolved) = match found {
-            Found::Listing { listing, revision } => (revision, self.compose(step, listing).await?),
+            Found::Listing { listing, revision } => match &step.breadth {
+                Breadth::Part(paths) => {
+                    (revision, self.compose_part(step, &listing, paths).await?.0)
+                }
+                _ => (revision, self.compose(step, &listing, None).await?),
+            },
             Found::Redirect { redirect, is_current } => {
                 let resolved = self.follow(step, from, &redirect, is_current).await?;
                 (redirect.revision.map(|revision| revision.id), resolved)
@@ -68,13 +75,25 @@ impl Resolver {
         is_current: bool,
     ) -> Result<Resolved> {
         let to = step.source.redirected_to(&redirect.to)?;
+        let is_secret =
+            Source::parse_in(&redirect.to, "/".as_ref())?.has_secrets() || to.is_redacted();
         let next = step.redirected(to.clone())?;
-        let mut resolved = self.step(&next).await.map_err(|error| error.context(&to))?;
+        let part = |paths: &Paths| next.for_breadth(Breadth::Part(paths.within(to.subdir())));
+        let resolved = match &step.breadth {
+            // Its tree is recorded in place of its address, and so must be whole.
+            _ if is_secret => self.step(&next.for_breadth(Breadth::Whole)).await,
+            Breadth::Whole => self.step(&next).await,
+            Breadth::Part(paths) => self.step(&part(paths)).await,
+            Breadth::WholeIfPossible => {
+                let whole = self.step(&next).await;
+                self.or_part(&to, whole, async { self.step(&part(&Paths::all())).await }).await
+            }
+        };
+        let mut resolved = resolved.map_err(|error| error.context(&to))?;
         resolved.subdirs.extend(to.subdir().cloned());
         if is_current && self.store().put_tree(&resolved.tree).is_ok() {
             let Resolved { tree, subdirs, trail, .. } = resolved.clone();
-            let as_given = Source::parse_in(&redirect.to, "/".as_ref())?;
-            let recorded = match as_given.has_secrets() || to.is_redacted() {
+            let recorded = match is_secret {
                 true => RecordedRedirect::Outcome { tree: tree.digest(), subdirs, trail },
                 false => RecordedRedirect::Address(to.to_string()),
             };
@@ -83,20 +102,33 @@ impl Resolver {
         Ok(resolved)
     }
 
+    /// Fills in the nested sources, or those that `only` reaches; the others stay as they are.
     /// No lock is held here, so sources that nest one another cannot deadlock.
-    async fn compose(&self, step: &Step, listing: Tree) -> Result<Resolved> {
+    pub(super) async fn compose(
+        &self,
+        step: &Step,
+        listing: &Tree,
+        only: Option<&Paths>,
+    ) -> Result<Resolved> {
         let mut whole = Resolved::stored(listing.clone(), Vec::new());
-        let mounts: Vec<_> =
-            listing.nested().map(|(path, nested)| self.mount(step, path, nested)).collect();
-        if mounts.is_empty() {
+        let is_nested = |entry: &Entry| matches!(entry.node, Node::Nested(_));
+        if !only.unwrap_or(&Paths::all()).entries_in(listing).any(is_nested) {
             return Ok(whole);
         }
+        let breadth = |path: &TreePath| match only {
+            Some(paths) => paths.inside(path.as_bytes()).map(Breadth::Part),
+            None => Some(Breadth::Whole),
+        };
+        let mounts: Vec<_> = listing
+            .nested()
+            .filter_map(|(path, nested)| Some(self.mount(step, path, nested, breadth(path)?)))
+            .collect();
         let mut mounts = stream::iter(mounts).buffered(self.setup.settings.jobs.get());
         let limits = self.setup.policy.limits();
         let mut entries = Vec::new();
         let mut unavailable = Vec::new();
         for entry in listing.entries() {
-            if !matches!(entry.node, Node::Nested(_)) {
+            if !is_nested(entry) || breadth(&entry.path).is_none() {
                 entries.push(entry.clone());
                 continue;
             }
@@ -106,7 +138,8 @@ impl Resolver {
                     unavailable.push(error);
                     continue;
                 }
-                Err(error) => return Err(error),
+                Err(error) if error.kind() == ErrorKind::Mismatch => return Err(error),
+                Err(error) => return Err(error.in_a_part()),
             };
             entries.push(Entry { path: entry.path.clone(), node: Node::Directory });
             for inner in part.tree.entries() {
@@ -126,12 +159,23 @@ impl Resolver {
         Ok(Resolved { tree: Tree::new(entries)?, ..whole })
     }
 
-    async fn mount(&self, step: &Step, path: &TreePath, nested: &Nested) -> Result<Resolved> {
+    async fn mount(
+        &self,
+        step: &Step,
+        path: &TreePath,
+        nested: &Nested,
+        breadth: Breadth,
+    ) -> Result<Resolved> {
         let in_context = |error: Error| error.context(format_args!("`{path}`"));
         let Nested { getter, url, parameters, subdir } = nested;
         let source = step.source.nested(getter, url, parameters).map_err(in_context)?;
         let subdir = Subdir::parse(subdir.as_deref().unwrap_or_default()).map_err(in_context)?;
-        let part = self.step(&step.nested(path, source.clone()).map_err(in_context)?).await;
+        let breadth = match breadth {
+            Breadth::Part(paths) => Breadth::Part(paths.within(subdir.as_ref())),
+            whole => whole,
+        };
+        let next = step.nested(path, source.clone()).map_err(in_context)?.for_breadth(breadth);
+        let part = self.step(&next).await;
         let mut part =
             part.map_err(|error| error.context(format_args!("`{path}` from {source}")))?;
         if subdir.is_some() || !part.subdirs.is_empty() {

@@ -7,11 +7,12 @@ use std::sync::{Arc, OnceLock};
 use walkdir::{DirEntry, WalkDir};
 
 use super::{Resolved, Setup, Step};
-use crate::checkout;
+use crate::checkout::{self, Paths};
 use crate::digest::Digest;
 use crate::error::{ErrorKind, Result};
 use crate::event::Events;
 use crate::limits::Limits;
+use crate::once::Memo;
 use crate::source::Subdir;
 use crate::store::{Content, Entry, Intake, Node, Store, Tree, TreePath, is_dot_git};
 use crate::task::{self, Cancel};
@@ -25,6 +26,8 @@ pub(super) struct Directories {
     left_out: HashSet<PathBuf>,
     /// These may exist only because of what is left out, and must not change a tree.
     above_left_out: OnceLock<HashSet<PathBuf>>,
+    /// A directory is listed once, however many of its subdirectories are wanted.
+    outlines: Memo<PathBuf, Result<Tree>>,
     limits: Limits,
     events: Events,
 }
@@ -34,7 +37,8 @@ impl Directories {
         let (store, limits, events) =
             (setup.store.clone(), setup.policy.limits(), setup.events.clone());
         left_out.insert(files::canonical(store.root()));
-        Self { store, left_out, above_left_out: OnceLock::new(), limits, events }
+        let (above_left_out, outlines) = Default::default();
+        Self { store, left_out, above_left_out, outlines, limits, events }
     }
 
     pub(super) async fn read(self: &Arc<Self>, step: &Step, path: PathBuf) -> Result<Resolved> {
@@ -42,20 +46,29 @@ impl Directories {
             let error = ErrorKind::Invalid.error("a directory takes no query");
             return Err(error.with_help("to fetch a git repository, put `git::` before its path"));
         }
+        let root = files::canonical(&path);
+        let (this, at) = (self.clone(), root.clone());
+        let list = task::blocking(move |cancel| this.outline(&at, cancel));
+        let outline = self.outlines.get(root.clone(), list).await?;
         let (this, subdir) = (self.clone(), step.source.subdir().cloned());
-        let read = task::blocking(move |cancel| this.take_in(&path, subdir, cancel));
+        let read = task::blocking(move |cancel| this.take_in(&root, &outline, subdir, cancel));
         let (tree, fetched) = read.await?;
         Ok(Resolved { fetched, ..Resolved::stored(tree, vec![step.hop(NAME, None)]) })
     }
 
     /// Gives the tree, and whether the store lacked it. It has only the files that `subdir` needs:
     /// the rest of a working copy may be large, or secret.
-    fn take_in(&self, at: &Path, subdir: Option<Subdir>, cancel: &Cancel) -> Result<(Tree, bool)> {
-        let (root, mut intake) = (files::canonical(at), Intake::new(&self.store, self.limits));
-        let outline = self.outline(&root, cancel)?;
-        let selected = checkout::select(&outline, subdir.as_slice(), true, self.limits)?;
+    fn take_in(
+        &self,
+        root: &Path,
+        outline: &Tree,
+        subdir: Option<Subdir>,
+        cancel: &Cancel,
+    ) -> Result<(Tree, bool)> {
+        let mut intake = Intake::new(&self.store, self.limits);
+        let selected = checkout::select(outline, subdir.as_slice(), true, self.limits)?;
         let needed: HashSet<_> = selected.blobs().collect();
-        for mut entry in outline.entries().iter().cloned() {
+        for mut entry in Paths::of(subdir.as_ref()).needs(outline).entries_in(outline).cloned() {
             cancel.check()?;
             if let Node::File(blob) = &mut entry.node {
                 if !needed.contains(blob) {

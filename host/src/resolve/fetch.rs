@@ -8,13 +8,13 @@ use super::bound::CallerRights;
 use super::checkpoint::Checkpoint;
 use super::lookup::{Found, Wanted};
 use super::probe::RevisionFrom;
-use super::state::StateDir;
+use super::state::{StateDir, Turn};
 use super::{Freshness, Setup};
 use crate::digest::Digest;
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Event, Events};
-use crate::sandbox::{Answer, Blame, Failure, Fetched, Revision};
-use crate::store::{Key, KeyRecord, Tree};
+use crate::sandbox::{Answer, Blame, Call, Failure, Fetched, Revision};
+use crate::store::{Key, KeyRecord, Store, Tree};
 use crate::{files, task, text};
 
 /// Those who agree in all of this share a fetch.
@@ -44,19 +44,20 @@ impl Wanted {
     }
 
     async fn fetch_alone(self) -> Result<(Found, bool)> {
-        let state = match StateDir::acquire(&self.source).await {
-            Err(_) if self.is_offline() => return Err(Error::offline("the store lacks it")),
-            state => Arc::new(state?),
+        let led = if self.is_offline() { None } else { self.prefetch_with_others().await };
+        let turn = match led {
+            Some(turn) => turn,
+            None => match Turn::take(&self.source).await {
+                Err(_) if self.is_offline() => return Err(Error::offline("the store lacks it")),
+                turn => turn?,
+            },
         };
         if let Some(found) = self.look_again().await? {
             return Ok((found, false));
         }
-        let Setup { events, in_flight, .. } = self.setup();
-        let id = in_flight.last_fetch_id.fetch_add(1, Relaxed);
-        events.send(Event::FetchStarted { id, source: text::clean(&self.source.shown()) });
-        let _ending = Ending { events, id };
+        let announced = announce(self.setup(), &self.source.shown());
         let is_current = self.is_current();
-        let found = match self.call_with_fallback(&state, id).await? {
+        let found = match self.call_with_fallback(&turn.state, announced.id).await? {
             Fetched::Listing(listing, revision) => self.store_listing(listing, revision).await?,
             Fetched::Redirect(redirect) => Found::Redirect { redirect, is_current },
         };
@@ -102,32 +103,26 @@ impl Wanted {
     }
 
     async fn call(&self, state: &Arc<StateDir>, id: u64) -> Result<Fetched, Failure> {
-        let call = self.source.call(self.from.revision(), Some(id));
-        let (kept, store) = (state.clone(), self.setup().store.clone());
-        let before = task::blocking(move |_| Checkpoint::take(kept.path(), &store)).await;
-        let fetched = self.source.component.fetch(call, &self.setup().store, state.clone()).await;
-        let Err(Failure { error, blame: blame @ (Blame::Content | Blame::StateSize) }) = fetched
-        else {
-            return fetched;
-        };
-        // An empty directory may do where earlier calls have filled this one.
-        let blame = if before.is_some() { blame } else { Blame::Content };
-        before
-            .map_or_else(|| files::remove(state.path()), |before| before.restore(state.path()))?;
-        Err(Failure { error, blame })
+        let (call, store) = (self.call_for(Some(id)), &self.setup().store);
+        undone_if_refused(state, store, self.source.component.fetch(call, store, state.clone()))
+            .await
+    }
+
+    pub(super) fn call_for(&self, fetch_id: Option<u64>) -> Call {
+        Call { path: self.path.clone(), ..self.source.call(self.from.revision(), fetch_id) }
     }
 
     /// Stores a listing under the revision that the getter really got.
     async fn store_listing(&self, listing: Tree, revision: Option<Revision>) -> Result<Found> {
         let (source, id) = (&self.source, revision.as_ref().map(|revision| revision.id.clone()));
         let is_expected = id.is_some() && id == self.from.revision().map(|asked| asked.id);
-        let key = if is_expected { self.key } else { source.key(revision.as_ref()).await? };
+        let key = if is_expected { self.key } else { self.key_at(revision.as_ref()).await? };
         let record = KeyRecord {
             listing: listing.digest(),
             revision: id.clone(),
             remotes: [source.remote_url()].into(),
         };
-        if key.is_some() || self.is_current() {
+        if key.is_some() || self.is_current() && self.path.is_none() {
             self.setup().store.put_key(key.unwrap_or_else(|| source.latest_key()), record)?;
         }
         if !is_expected && self.is_current() {
@@ -150,10 +145,35 @@ impl Wanted {
     }
 }
 
+/// Makes a call that writes to `state`, and gives back what it added if that is refused.
+pub(super) async fn undone_if_refused<T>(
+    state: &Arc<StateDir>,
+    store: &Store,
+    call: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
+    let (kept, store) = (state.clone(), store.clone());
+    let before = task::blocking(move |_| Checkpoint::take(kept.path(), &store)).await;
+    let outcome = call.await;
+    let Err(Failure { error, blame: blame @ (Blame::Content | Blame::StateSize) }) = outcome else {
+        return outcome;
+    };
+    // An empty directory may do where earlier calls have filled this one.
+    let blame = if before.is_some() { blame } else { Blame::Content };
+    before.map_or_else(|| files::remove(state.path()), |before| before.restore(state.path()))?;
+    Err(Failure { error, blame })
+}
+
+/// Announces the start of a fetch.
+pub(super) fn announce<'a>(setup: &'a Setup, source: &str) -> Ending<'a> {
+    let id = setup.in_flight.last_fetch_id.fetch_add(1, Relaxed);
+    setup.events.send(Event::FetchStarted { id, source: text::clean(source) });
+    Ending { events: &setup.events, id }
+}
+
 /// Announces the end of a fetch, however that comes.
-struct Ending<'a> {
+pub(super) struct Ending<'a> {
     events: &'a Events,
-    id: u64,
+    pub(super) id: u64,
 }
 
 impl Drop for Ending<'_> {

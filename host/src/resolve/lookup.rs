@@ -3,7 +3,9 @@
 use super::Resolved;
 use super::admit::Gate;
 use super::bound::BoundSource;
+use super::gather::Approach;
 use super::probe::{self, RevisionFrom};
+use crate::digest::Digest;
 use crate::error::Result;
 use crate::sandbox::{Answer, Redirect, Revision};
 use crate::store::{Key, ProbeRecord, RecordedRedirect, Tree};
@@ -13,6 +15,8 @@ use crate::store::{Key, ProbeRecord, RecordedRedirect, Tree};
 pub(super) struct Wanted {
     pub(super) source: BoundSource,
     pub(super) from: RevisionFrom,
+    /// The one path that is wanted, if not all.
+    pub(super) path: Option<Vec<u8>>,
     /// Under which the store may hold it.
     pub(super) key: Option<Key>,
     /// Count a tree as stored only if all of its blobs are.
@@ -47,10 +51,38 @@ impl Wanted {
             RevisionFrom::Record(ProbeRecord { revision: None, redirect: None, .. })
         );
         let key = named.or_else(|| is_recorded.then(|| source.latest_key()));
-        Ok(Self { source, from, key, verify })
+        Ok(Self { source, from, path: None, key, verify })
+    }
+
+    /// One path of this revision. `None` unless the getter fetches parts, and has named the tree.
+    pub(super) fn part(&self, path: &[u8]) -> Option<Self> {
+        let source = &self.source;
+        let key = self
+            .key
+            .filter(|&key| source.component.fetches_parts() && key != source.latest_key())?;
+        let part = Self { path: Some(path.to_vec()), ..self.clone() };
+        Some(Self { key: Some(part.narrowed(key)), ..part })
+    }
+
+    /// The key for what is wanted of another revision.
+    pub(super) async fn key_at(&self, revision: Option<&Revision>) -> Result<Option<Key>> {
+        Ok(self.source.key(revision).await?.map(|whole| self.narrowed(whole)))
+    }
+
+    /// A part is filed under its path as well, so that it can never pass for the whole.
+    fn narrowed(&self, whole: Key) -> Key {
+        self.path.as_deref().map_or(whole, |path| {
+            Key(self.source.getter.hash("part", &format!("{} {}", whole.0, Digest::of(path))))
+        })
+    }
+
+    /// Keeps the fetches from its remote waiting for it.
+    pub(super) fn approach(&self) -> Approach {
+        self.source.setup.command.traffic.approach(Some(self.source.remote))
     }
 
     pub(super) async fn look_up(&self, gate: &Gate) -> Result<Option<Found>> {
+        let _lookup = self.source.setup.command.lookup().await;
         match &self.from {
             RevisionFrom::Probe(Answer::Redirect(redirect)) => {
                 Ok(Some(Found::Redirect { redirect: redirect.clone(), is_current: true }))
@@ -71,7 +103,7 @@ impl Wanted {
             Found::Listing { revision, .. }
                 if *revision != self.from.revision().map(|it| it.id) =>
             {
-                self.source.key(revision.clone().map(Revision::bare).as_ref()).await
+                self.key_at(revision.clone().map(Revision::bare).as_ref()).await
             }
             _ => Ok(self.key),
         }
@@ -86,7 +118,10 @@ impl Wanted {
         if policy.restricts_sources() && !record.remotes.iter().any(is_allowed) {
             return None;
         }
-        let listing = store.load(record.listing, self.verify).await?;
+        let (listings, load) =
+            (&self.source.setup.command.listings, || store.load(record.listing, self.verify));
+        let shared = if self.verify { None } else { listings.get(record.listing, load()).await };
+        let listing = if let Some(listing) = shared { listing } else { load().await? };
         Some(Found::Listing { listing, revision: record.revision })
     }
 

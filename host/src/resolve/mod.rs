@@ -1,31 +1,39 @@
 //! From a source to a tree in the store. Nothing is placed.
 
 mod admit;
+mod batch;
 mod bound;
 mod check;
 mod checkpoint;
 mod compose;
 mod directory;
 mod fetch;
+mod gather;
 mod lookup;
 mod probe;
 mod setup;
+mod sparse;
 mod state;
 mod step;
+mod waste;
 
 use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use tokio::sync::Semaphore;
 
 use self::admit::{Gate, Reader};
 pub use self::check::Finding;
 use self::directory::Directories;
+use self::gather::Approach;
 use self::lookup::{Found, Wanted};
 pub use self::probe::Probe;
-pub(crate) use self::setup::{Freshness, InFlight, Scope, Settings, Setup};
+pub(crate) use self::setup::{Command, Freshness, InFlight, Scope, Settings, Setup};
+use self::sparse::Breadth;
+pub(crate) use self::sparse::Coverage;
 pub(crate) use self::step::Step;
+use self::waste::Waste;
+use crate::checkout::Paths;
 use crate::digest::Digest;
 use crate::error::Result;
 use crate::getters::Catalog;
@@ -39,7 +47,7 @@ pub(crate) struct Resolver {
     gate: Gate,
     directories: Arc<Directories>,
     resolved: Memo<Question, Result<Resolved>>,
-    jobs: Semaphore,
+    waste: Waste,
     pub(crate) setup: Arc<Setup>,
 }
 
@@ -52,7 +60,8 @@ pub(crate) struct Pin {
     pub(crate) trail: Vec<Hop>,
 }
 
-/// A source's whole content, and how it was come by.
+/// A source's content, and how it was come by. After a sparse fetch, the tree is right only for
+/// selecting the subdirectory that was asked for.
 #[derive(Clone)]
 pub(crate) struct Resolved {
     /// With the content of nested sources in place.
@@ -82,8 +91,21 @@ pub(crate) struct Question {
     source: String,
     secrets: Digest,
     locked: Vec<Hop>,
+    breadth: Breadth,
     /// From the first repair on, a tree counts as stored only if all of its blobs are.
     repair: u8,
+}
+
+impl Question {
+    /// The same question about `source`, for a request that chooses how much is fetched.
+    pub(crate) fn covering(self, coverage: Coverage, source: &Source) -> Self {
+        let breadth = match coverage {
+            Coverage::Usual => self.breadth,
+            Coverage::Sparse => Breadth::Part(Paths::of(source.subdir())),
+            Coverage::Whole => Breadth::Whole,
+        };
+        Self { breadth, ..self }
+    }
 }
 
 impl Resolved {
@@ -99,7 +121,7 @@ impl Resolver {
             gate: Gate::new(&setup, catalog, scope.base),
             directories: Directories::new(&setup, scope.left_out).into(),
             resolved: Memo::default(),
-            jobs: Semaphore::new(setup.settings.jobs.get()),
+            waste: Waste::new(setup.events.clone()),
             setup,
         }
     }
@@ -116,18 +138,35 @@ impl Resolver {
     /// `locked` is the trail in a lock file, or empty.
     pub(crate) fn question(&self, source: &Source, locked: &[Hop], repair: u8) -> Question {
         // Of a local directory, only what the subdirectory needs is read.
-        let subdir = source.subdir().filter(|_| source.is_working_copy());
+        let is_directory = || source.local_path().is_some_and(|path| !path.is_file());
+        let subdir = source.subdir().filter(|_| source.is_working_copy() && is_directory());
         let (secrets, locked) = (self.setup.network.logins_hash(source).into(), locked.to_vec());
-        Question { source: format!("{} {subdir:?}", source.identity()), secrets, locked, repair }
+        let (name, breadth) =
+            (format!("{} {subdir:?}", source.identity()), Breadth::WholeIfPossible);
+        let coverage = if self.setup.settings.sparse { Coverage::Sparse } else { Coverage::Usual };
+        Question { source: name, secrets, locked, breadth, repair }.covering(coverage, source)
     }
 
+    /// Sources of one remote that are resolved side by side share a probe and a download.
     pub(crate) async fn resolve(&self, source: &Source, question: Question) -> Result<Resolved> {
+        let mut resolved = self.answer(source, question.clone()).await;
+        if question.breadth == Breadth::WholeIfPossible {
+            let part = self.answer(source, question.covering(Coverage::Sparse, source));
+            resolved = self.or_part(source, resolved, part).await;
+        }
+        resolved.inspect(|resolved| self.waste.used(resolved, source.subdir()))
+    }
+
+    /// Has batches wait for a source that is about to be resolved. Drop it before resolving.
+    pub(crate) fn expect(&self) -> Approach {
+        self.setup.command.traffic.announce()
+    }
+
+    async fn answer(&self, source: &Source, question: Question) -> Result<Resolved> {
         let step = Step::new(source.clone(), &question.locked, question.repair > 0);
-        let resolve = async {
-            let _job = self.jobs.acquire().await;
-            self.step(&step).await
-        };
-        self.resolved.get(question, resolve).await
+        let step = step.for_breadth(question.breadth.clone());
+        drop(self.expect());
+        self.resolved.get(question, async { self.step(&step).await }).await
     }
 
     /// A pinned tree that the store or the remote cache holds needs no getter, though policy still
@@ -138,11 +177,12 @@ impl Resolver {
         pin: &Pin,
         verify: bool,
     ) -> Result<Option<Resolved>> {
+        let _expected = self.expect();
         self.gate.admit(source)?;
         if !self.gate.admit_trail(&pin.trail[1..])? {
             return Ok(None);
         }
-        let _job = self.jobs.acquire().await;
+        let _lookup = self.setup.command.lookup().await;
         let tree = match (self.store().load(pin.tree, verify).await, &self.setup.remote_cache) {
             (None, Some(cache)) => cache.download(pin.tree, verify).await,
             (stored, _) => stored,
@@ -164,18 +204,37 @@ impl Resolver {
     /// One source, and then whatever it leads to. Policy comes first, so a hit is no way around it.
     pub(crate) fn step<'a>(&'a self, step: &'a Step) -> BoxFuture<'a, Result<Resolved>> {
         async move {
+            let command = &self.setup.command;
+            let unbound = command.traffic.approach(None);
             let source = match self.gate.admit(&step.source)? {
                 Reader::Getter(admitted) => admitted.bind(step.trusted).await?,
-                Reader::Directory(path) => return self.directories.read(step, path).await,
+                Reader::Directory(path) => {
+                    drop(unbound);
+                    let _job = command.job().await;
+                    return self.directories.read(step, path).await;
+                }
             };
+            let mut approach = Some(command.traffic.approach(Some(source.remote)));
+            drop(unbound);
             let wanted =
                 Wanted::new(source.clone(), source.revision(step).await?, step.verify).await?;
-            let (found, fetched) = match wanted.look_up(&self.gate).await? {
+            let stored = wanted.look_up(&self.gate).await?;
+            if let (None, Breadth::Part(paths)) = (&stored, &step.breadth)
+                && let Some(resolved) = self.by_parts(step, &wanted, paths, &mut approach).await?
+            {
+                return Ok(resolved);
+            }
+            drop(approach);
+            let (found, fetched) = match stored {
                 Some(found) => (found, false),
                 None => wanted.fetch().await?,
             };
             let key = if fetched { wanted.key_of(&found).await? } else { wanted.key };
             let mut resolved = self.complete_or_renew(step, wanted, found).await?;
+            let could_be_sparse = source.component.fetches_parts() && !source.address.is_local();
+            if fetched && could_be_sparse && step.breadth == Breadth::WholeIfPossible {
+                self.waste.fetched(source.shown(), &resolved.tree);
+            }
             let is_lasting = key != Some(source.latest_key());
             resolved.records.push(RecordNames { probe: source.probe_key, key, is_lasting });
             Ok(Resolved { fetched: fetched || resolved.fetched, ..resolved })

@@ -118,7 +118,13 @@ impl BoundSource {
     }
 
     async fn probe(self, last: Option<Revision>) -> Result<Answer> {
-        let answer = self.component.probe(self.call(last, None)).await?;
+        let answer = match self.probe_with_others(last.clone()).await {
+            Some(answer) => answer,
+            None => {
+                let _job = self.setup.command.job().await;
+                self.component.probe(self.call(last, None)).await?
+            }
+        };
         if let Answer::Revision(revision) = &answer {
             self.record(Some(revision), None);
         }

@@ -8,21 +8,24 @@ use std::sync::atomic::AtomicU64;
 use std::time::{Duration, SystemTime};
 
 use smart_default::SmartDefault;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use super::fetch::FetchId;
+use super::gather::{Batches, Traffic};
 use super::lookup::Found;
 use super::probe::ProbeId;
 use super::state::RemoteLocks;
+use crate::digest::Digest;
 use crate::error::Result;
 use crate::event::Events;
 use crate::net::Network;
 use crate::once::{Flights, Memo};
 use crate::policy::Policy;
 use crate::remote_cache::CacheClient;
-use crate::sandbox::Answer;
+use crate::sandbox::{Answer, Call};
 use crate::source::Source;
-use crate::store::Store;
+use crate::store::{Store, Tree};
 
 /// The parts that it works with. They outlive it while another command shares its work.
 pub(crate) struct Setup {
@@ -41,6 +44,7 @@ pub(crate) struct Settings {
     #[default(Freshness::Normal)]
     pub(crate) freshness: Freshness,
     pub(crate) trust_keys: bool,
+    pub(crate) sparse: bool,
     pub(crate) probe_ttl: Duration,
     #[default(Duration::from_secs(5 * 60))]
     pub(crate) lock_timeout: Duration,
@@ -83,13 +87,45 @@ pub(crate) struct InFlight {
 }
 
 /// What the sources of one command share.
-#[derive(SmartDefault)]
 pub(crate) struct Command {
-    #[default(SystemTime::now())]
     pub(super) started: SystemTime,
     pub(super) answers: Memo<ProbeId, Result<Answer>>,
     /// Set at the first time-out on a remote's lock. From then on, only free locks are taken.
     pub(super) out_of_patience: CancellationToken,
+    pub(super) traffic: Traffic,
+    pub(super) probes: Batches<Call, Answer>,
+    pub(super) fetches: Batches<Call, ()>,
+    /// So that the subdirectories of one source share one copy of its listing.
+    pub(super) listings: Memo<Digest, Option<Tree>>,
+    jobs: Arc<Semaphore>,
+    lookups: Arc<Semaphore>,
+}
+
+impl Command {
+    pub(crate) fn new(jobs: NonZeroUsize) -> Self {
+        Self {
+            started: SystemTime::now(),
+            answers: Memo::default(),
+            out_of_patience: CancellationToken::new(),
+            traffic: Traffic::default(),
+            probes: Batches::default(),
+            fetches: Batches::default(),
+            listings: Memo::default(),
+            jobs: Semaphore::new(jobs.get()).into(),
+            lookups: Semaphore::new(jobs.get()).into(),
+        }
+    }
+
+    /// The right to probe or fetch.
+    pub(super) async fn job(&self) -> OwnedSemaphorePermit {
+        self.jobs.clone().acquire_owned().await.expect("it is never closed")
+    }
+
+    /// The right to name a source or look for it. These do not wait behind downloads, so that all
+    /// sources of a remote reach their batch together.
+    pub(super) async fn lookup(&self) -> OwnedSemaphorePermit {
+        self.lookups.clone().acquire_owned().await.expect("it is never closed")
+    }
 }
 
 impl Freshness {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 
 use tempfile::TempDir;
-use tokio::sync::{Mutex as Turns, OwnedMutexGuard};
+use tokio::sync::{Mutex as Turns, OwnedMutexGuard, OwnedSemaphorePermit};
 
 use super::Setup;
 use super::bound::BoundSource;
@@ -25,6 +25,21 @@ pub(super) enum StateDir {
     Temporary(TempDir),
 }
 
+/// The right to fetch from one remote.
+pub(super) struct Turn {
+    pub(super) state: Arc<StateDir>,
+    _job: OwnedSemaphorePermit,
+}
+
+impl Turn {
+    /// Those who queue for one remote take no job from the others.
+    pub(super) async fn take(source: &BoundSource) -> Result<Self> {
+        let turn = source.setup.in_flight.remote_locks.turn(source.remote).await;
+        let _job = source.setup.command.job().await;
+        Ok(Self { state: StateDir::acquire(source, turn).await?.into(), _job })
+    }
+}
+
 impl RemoteLocks {
     async fn turn(&self, remote: Digest) -> OwnedMutexGuard<()> {
         let turns = {
@@ -40,10 +55,9 @@ impl RemoteLocks {
 
 impl StateDir {
     /// Takes the remote's lock. If that takes too long, warns and does without.
-    pub(super) async fn acquire(source: &BoundSource) -> Result<Self> {
-        let Setup { store, events, in_flight, settings, command, .. } = &*source.setup;
+    async fn acquire(source: &BoundSource, turn: OwnedMutexGuard<()>) -> Result<Self> {
+        let Setup { store, events, settings, command, .. } = &*source.setup;
         let (location, timeout) = (source.address.location(), settings.lock_timeout);
-        let turn = in_flight.remote_locks.turn(source.remote).await;
         let mut wait = Wait::new(|| {
             events.waiting(format_args!("another process that is fetching {location}"))
         });

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::bound::BoundSource;
+use super::sparse::Breadth;
 use crate::error::{ErrorKind, Result};
 use crate::source::Source;
 use crate::store::{Hop, TreePath};
@@ -22,6 +23,7 @@ pub(crate) struct Step {
     pub(super) trusted: bool,
     /// Whether the result will be held to a digest, as to a lock file's.
     pub(super) is_pinned: bool,
+    pub(super) breadth: Breadth,
     /// Where it is mounted in the whole source.
     at: String,
     redirects: usize,
@@ -41,6 +43,7 @@ impl Step {
             verify,
             trusted: true,
             is_pinned: !locked.is_empty(),
+            breadth: Breadth::Whole,
             at,
             redirects: 0,
             depth: 0,
@@ -75,6 +78,10 @@ impl Step {
             getter: getter.into(),
             revision,
         }
+    }
+
+    pub(super) fn for_breadth(&self, breadth: Breadth) -> Self {
+        Self { breadth, ..self.clone() }
     }
 
     /// This step, now that its getter is known.

@@ -1,4 +1,4 @@
-//! The host side of the `cas:getter` package, and its types as the rest of the host sees them.
+//! The host side of the `cas:getter` and `cas:extras` packages, and their types as the rest of the host sees them.
 
 use crate::error::{Error, ErrorKind};
 use crate::text;
@@ -14,6 +14,24 @@ wasmtime::component::bindgen!({
     },
     additional_derives: [PartialEq, Eq],
 });
+
+pub(super) mod batch {
+    wasmtime::component::bindgen!({
+        path: ["wit", "wit/extras"],
+        world: "cas:extras/batch-plugin",
+        exports: { default: async },
+        with: { "cas:getter/types": crate::sandbox::bindings::cas::getter::types },
+    });
+}
+
+pub(super) mod sparse {
+    wasmtime::component::bindgen!({
+        path: ["wit", "wit/extras"],
+        world: "cas:extras/sparse-plugin",
+        exports: { default: async },
+        with: { "cas:getter/types": crate::sandbox::bindings::cas::getter::types },
+    });
+}
 
 pub(super) use self::cas::getter::{hash, pipe, report, sink, types};
 

@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
-use wasmtime::component::ResourceTable;
+use wasmtime::component::{Instance, ResourceTable};
 use wasmtime::{ResourceLimiter, Store};
 use wasmtime_wasi::p2::pipe::MemoryOutputPipe;
 use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use super::Component;
-use super::bindings::{GetterPlugin, guest_text, types};
+use super::bindings::{guest_text, types};
 use super::engine::{ENGINE, RUNTIME, Ticking, tight_address_space};
 use super::http::Connections;
 use super::report::Reporter;
@@ -54,13 +54,10 @@ pub(super) struct State {
 
 /// Instantiates a getter and makes one call, blocking this thread. Gives back the intake too.
 pub(super) fn run<T>(
-    &Component { pre: ref getter, limits }: &Component,
+    &Component { ref pre, limits, fetches_parts, .. }: &Component,
     rights: Rights,
     cancel: &Cancel,
-    call: impl AsyncFnOnce(
-        &GetterPlugin,
-        &mut Store<State>,
-    ) -> wasmtime::Result<Result<T, types::Error>>,
+    call: impl AsyncFnOnce(&Instance, &mut Store<State>) -> wasmtime::Result<Result<T, types::Error>>,
 ) -> Result<(T, Option<Intake>), Failure> {
     let watch = Watch {
         verdict: Verdict::default(),
@@ -81,7 +78,7 @@ pub(super) fn run<T>(
             biased;
             () = cancel.cancelled() => Err(ErrorKind::Other.error("cancelled").into()),
             failure = watch.until_failure() => Err(failure),
-            outcome = async { call(&getter.instantiate_async(&mut store).await?, &mut store).await } => Ok(outcome),
+            outcome = async { call(&pre.instantiate_async(&mut store).await?, &mut store).await } => Ok(outcome),
         }
     })?;
     watch.check()?;
@@ -89,7 +86,17 @@ pub(super) fn run<T>(
     log.lines().for_each(|line| tracing::debug!("{}", guest_text(line)));
     match outcome {
         Ok(Ok(output)) => Ok((output, store.into_data().intake)),
-        Ok(Err(error)) => Err(store.data().connections.explain(error)),
+        Ok(Err(error)) => {
+            let mut failure = store.data().connections.explain(error);
+            // It had got some of the files, and says nothing against the source as a whole.
+            if fetches_parts
+                && store.data().intake.as_ref().is_some_and(Intake::has_content)
+                && !matches!(failure.error.kind(), ErrorKind::Refused | ErrorKind::Mismatch)
+            {
+                failure.error = failure.error.in_a_part();
+            }
+            Err(failure)
+        }
         Err(trap) => Err(crashed(&trap, &log)),
     }
 }

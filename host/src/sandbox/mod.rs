@@ -1,5 +1,6 @@
 //! Running getters: wasmtime, and the host side of each WIT import.
 
+mod batch;
 mod bindings;
 mod code;
 mod config;
@@ -17,10 +18,13 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use url::Url;
+use wasmtime::component::InstancePre;
 
+use self::bindings::batch::BatchPluginIndices;
 pub(crate) use self::bindings::cas::getter::types::{Answer, Keys, Redirect, Revision};
 pub(crate) use self::bindings::exports::cas::getter::plugin::Manifest;
-use self::bindings::{GetterPluginPre, types};
+use self::bindings::sparse::{SparsePlugin, SparsePluginIndices};
+use self::bindings::{GetterPlugin, GetterPluginIndices, types};
 pub(crate) use self::embedded::{Aligned, Embedded};
 use self::instance::{Rights, State, run};
 pub(crate) use self::report::Reporter;
@@ -36,7 +40,9 @@ const LONGEST_REVISION: usize = 1024;
 /// A compiled getter that fits the interface. Cloning it is cheap.
 #[derive(Clone)]
 pub(crate) struct Component {
-    pre: GetterPluginPre<State>,
+    pre: InstancePre<State>,
+    batches: bool,
+    fetches_parts: bool,
     limits: Limits,
 }
 
@@ -45,6 +51,8 @@ pub(crate) struct Call {
     pub(crate) url: Url,
     /// `last` for `probe`, and the one that is wanted for `fetch`.
     pub(crate) revision: Option<Revision>,
+    /// The one path to fetch, if the getter fetches parts.
+    pub(crate) path: Option<Vec<u8>>,
     /// 0 for all history.
     pub(crate) clone_depth: u32,
     pub(crate) session: Session,
@@ -68,7 +76,7 @@ impl Component {
         };
         let pre = engine::LINKER
             .instantiate_pre(&component)
-            .and_then(GetterPluginPre::new)
+            .and_then(|pre| GetterPluginIndices::new(&pre).map(|_| pre))
             .map_err(|cause| {
                 ErrorKind::Invalid
                     .error(format!(
@@ -77,13 +85,26 @@ impl Component {
                     ))
                     .with_help("build it against the world `getter-plugin` of `cas:getter@0.1.0`")
             })?;
-        Ok(Self { pre, limits })
+        let batches = BatchPluginIndices::new(&pre).is_ok();
+        let fetches_parts = SparsePluginIndices::new(&pre).is_ok();
+        Ok(Self { pre, batches, fetches_parts, limits })
+    }
+
+    /// Whether it exports `cas:extras/batch`.
+    pub(crate) fn batches(&self) -> bool {
+        self.batches
+    }
+
+    /// Whether it exports `cas:extras/sparse`.
+    pub(crate) fn fetches_parts(&self) -> bool {
+        self.fetches_parts
     }
 
     pub(crate) async fn describe(&self) -> Result<Manifest> {
         let this = self.clone();
         let described = task::blocking(move |cancel| {
             run(&this, Rights::default(), cancel, async |guest, store| {
+                let guest = GetterPlugin::new(&mut *store, guest)?;
                 guest.cas_getter_plugin().call_describe(store).await.map(Ok)
             })
         });
@@ -99,6 +120,7 @@ impl Component {
         let keyed = task::blocking(move |cancel| {
             let _span = tracing::info_span!("key").entered();
             run(&this, Rights::default(), cancel, async |guest, store| {
+                let guest = GetterPlugin::new(&mut *store, guest)?;
                 guest.cas_getter_getter().call_key(store, &source, revision.as_ref()).await
             })
         });
@@ -112,6 +134,7 @@ impl Component {
         let probed = task::blocking(move |cancel| {
             let _span = tracing::info_span!("probe").entered();
             run(&this, rights, cancel, async |guest, store| {
+                let guest = GetterPlugin::new(&mut *store, guest)?;
                 guest.cas_getter_getter().call_probe(store, &source, call.revision.as_ref()).await
             })
         });
@@ -136,7 +159,16 @@ impl Component {
                 reporter: call.reporter,
             };
             let (answer, intake) = run(&this, rights, cancel, async |guest, store| {
-                guest.cas_getter_getter().call_fetch(store, &source, call.revision.as_ref()).await
+                let revision = call.revision.as_ref();
+                if let Some(path) = &call.path {
+                    let guest = SparsePlugin::new(&mut *store, guest)?;
+                    return guest
+                        .cas_extras_sparse()
+                        .call_fetch_part(store, &source, revision, path)
+                        .await;
+                }
+                let guest = GetterPlugin::new(&mut *store, guest)?;
+                guest.cas_getter_getter().call_fetch(store, &source, revision).await
             })?;
             let revision = match checked(answer)? {
                 Answer::Redirect(redirect) => return Ok(Fetched::Redirect(redirect)),

@@ -8,8 +8,8 @@ use std::fs::File;
 use std::io::ErrorKind::{AlreadyExists, NotFound};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard};
 
 use super::unsynced::Unsynced;
 use super::{Blob, Content, date};
@@ -35,7 +35,8 @@ pub(crate) struct Blobs {
     /// Cleared once a blob could not be written as a file with no name.
     try_unnamed: AtomicBool,
     /// The inodes that a fetch has asked about, so that the update after it need not look again.
-    seen: Mutex<HashMap<FileId, Blob>>,
+    /// They are in several maps, so that threads seldom wait for one another.
+    seen: [Mutex<HashMap<FileId, Blob>>; 32],
 }
 
 /// Which of two files with one name stays.
@@ -56,7 +57,7 @@ impl Blobs {
             unsynced,
             path,
             try_unnamed: AtomicBool::new(true),
-            seen: Mutex::default(),
+            seen: Default::default(),
         })
     }
 
@@ -89,7 +90,7 @@ impl Blobs {
 
     /// Whether `found` is the store's own sound file for `blob`, and so need not be read.
     pub(crate) fn is_link_to(&self, blob: Blob, found: &Stat) -> bool {
-        let is_seen = || self.seen.lock().unwrap().get(&found.id) == Some(&blob);
+        let is_seen = || self.seen(found.id).get(&found.id) == Some(&blob);
         let is_own = || self.stat(blob).is_some_and(|own| own.id == found.id);
         self.looks_sound(blob, found) && (is_seen() || is_own())
     }
@@ -138,6 +139,10 @@ impl Blobs {
         let _ = self.directory.remove_file(&blob.name());
     }
 
+    fn seen(&self, id: FileId) -> MutexGuard<'_, HashMap<FileId, Blob>> {
+        self.seen[id.inode as usize % self.seen.len()].lock().unwrap()
+    }
+
     fn looks_sound(&self, blob: Blob, found: &Stat) -> bool {
         blob.is_untouched(found) && !self.unsynced.may_be_torn(found)
     }
@@ -147,7 +152,7 @@ impl Blobs {
         if !self.looks_sound(blob, &found) {
             return self.check(blob, &found, None) != Condition::Missing;
         }
-        self.seen.lock().unwrap().insert(found.id, blob);
+        self.seen(found.id).insert(found.id, blob);
         true
     }
 

@@ -122,6 +122,11 @@ impl Intake {
         Ok(content)
     }
 
+    /// Whether any file's content was put here, or found to be stored.
+    pub(crate) fn has_content(&self) -> bool {
+        !self.known.is_empty()
+    }
+
     /// Which of these the store lacks.
     pub(crate) fn missing(&mut self, contents: Vec<Content>) -> Vec<Content> {
         let (held, missing): (Vec<_>, Vec<_>) = contents.into_par_iter().partition(|&content| {

@@ -102,9 +102,13 @@ impl Tree {
     }
 
     pub(crate) fn get(&self, path: &[u8]) -> Option<&Node> {
+        self.entry(path).map(|entry| &entry.node)
+    }
+
+    pub(crate) fn entry(&self, path: &[u8]) -> Option<&Entry> {
         let found =
             self.entries.binary_search_by(|entry| TreePath::compare(entry.path.as_bytes(), path));
-        Some(&self.entries[found.ok()?].node)
+        Some(&self.entries[found.ok()?])
     }
 
     /// The files that the store must hold, which empty ones are not.

@@ -5,25 +5,31 @@
 
 mod address;
 mod checkout;
+mod download;
 mod fetch;
 mod lfs;
 mod limits;
+mod link;
 mod names;
 mod pack;
+mod probe;
 mod remote;
 mod repo;
+mod sparse;
 mod versions;
 
+use cas_getter::batch::{Batch, Order, Question};
+use cas_getter::sparse::Sparse;
 use cas_getter::{Answer, Getter, Keys, Manifest, Result, Revision, Source};
 
-use crate::address::{Address, Target};
-use crate::fetch::Hint;
-use crate::remote::Remote;
+use crate::address::Address;
 
 /// The getter.
 pub struct Git;
 
 cas_getter::export!(Git);
+cas_getter::export_batch!(Git);
+cas_getter::export_sparse!(Git);
 
 impl Getter for Git {
     fn describe() -> Manifest {
@@ -48,27 +54,26 @@ impl Getter for Git {
     }
 
     fn probe(source: &Source, last: Option<&Revision>) -> Result<Answer> {
-        let address = Address::parse(source)?;
-        if let Target::Id(id) = address.target {
-            return Ok(Answer::Revision(Revision::stable(id.to_string())));
-        }
-        let mut remote = Remote::connect(&address.url)?;
-        if let Some(found) = names::look_up(&mut remote, &address.target)? {
-            return Ok(Answer::Revision(Revision {
-                id: found.choice.to_string(),
-                stable: found.is_stable,
-                hint: Hint::new(&remote, found.tip).encode(),
-            }));
-        }
-        let name = &address.target.to_string();
-        let Some(prefix) = names::short_id(name) else {
-            return Err(names::not_found(&remote.branches_and_tags()?, name));
-        };
-        let expanded = last.filter(|last| last.id.starts_with(&prefix.to_string()));
-        Ok(expanded.map_or(Answer::Unknown, |last| Answer::Revision(Revision::new(&last.id))))
+        probe::one(source, last)
     }
 
     fn fetch(source: &Source, revision: Option<&Revision>) -> Result<Answer> {
-        fetch::run(source, revision).map(Answer::Revision)
+        fetch::one(source, revision, None).map(Answer::Revision)
+    }
+}
+
+impl Batch for Git {
+    fn probe_many(questions: &[Question]) -> Result<Vec<Option<Answer>>> {
+        probe::many(questions)
+    }
+
+    fn prefetch(orders: &[Order]) -> Result<()> {
+        fetch::many(orders)
+    }
+}
+
+impl Sparse for Git {
+    fn fetch_part(source: &Source, revision: Option<&Revision>, path: &[u8]) -> Result<Answer> {
+        fetch::one(source, revision, Some(path)).map(Answer::Revision)
     }
 }

@@ -40,26 +40,40 @@ pub fn look_up(remote: &mut Remote, target: &Target) -> Result<Option<Found>> {
 /// The ref that `name` stands for. A branch comes before a tag, as for `git clone --branch`.
 fn find(remote: &mut Remote, name: &str) -> Result<Option<Ref>> {
     let (branch, tag) = (format!("refs/heads/{name}"), format!("refs/tags/{name}"));
-    let under_refs = format!("refs/{name}");
-    let mut candidates: Vec<&str> = match name {
-        "HEAD" => vec![name],
-        _ if name.starts_with("refs/") => vec![name, &branch, &tag],
-        _ => vec![&branch, &tag, &under_refs],
-    };
-    let tracked = tracked_by(name);
-    candidates.extend(tracked.as_deref());
-    // `tags/v1` is the way to ask for a tag, so no branch of that name may take its place.
-    let explicit = name.starts_with("tags/").then_some(under_refs.as_str());
-
-    let refs = remote.refs(&candidates)?;
+    let candidates = candidates(name);
+    let refs = remote.refs(&Vec::from_iter(candidates.iter().map(String::as_str)))?;
     let named = |full: &str| refs.iter().find(|found| found.name == full);
-    let found = explicit.iter().chain(&candidates).find_map(|full| named(full));
+    let found = candidates.iter().find_map(|full| named(full));
     if found.is_some_and(|found| found.name == branch) && named(&tag).is_some() {
         report::warn(&format!(
             "`{name}` is both a branch and a tag; using the branch (the tag is `{tag}`)"
         ));
     }
     Ok(found.cloned())
+}
+
+/// What [`look_up`] will ask the remote for.
+pub fn prefixes(target: &Target) -> Vec<String> {
+    match target {
+        Target::Id(_) => Vec::new(),
+        Target::Name(name) => candidates(name),
+        Target::Versions(versions) => vec![versions.ref_prefix()],
+    }
+}
+
+/// The full names that `name` may stand for, best first.
+fn candidates(name: &str) -> Vec<String> {
+    let [branch, tag, other] =
+        ["refs/heads/", "refs/tags/", "refs/"].map(|it| format!("{it}{name}"));
+    let mut candidates = match name {
+        "HEAD" => vec![name.into()],
+        _ if name.starts_with("refs/") => vec![name.into(), branch, tag],
+        // `tags/v1` is the way to ask for a tag, so no branch of that name may take its place.
+        _ if name.starts_with("tags/") => vec![other, branch, tag],
+        _ => vec![branch, tag, other],
+    };
+    candidates.extend(tracked_by(name));
+    candidates
 }
 
 /// The remote's ref that a clone knows as `origin/main`, or by another spelling of that.

@@ -2,13 +2,16 @@
 //!
 //! Implement [`Getter`], name the type in [`export!`], and build a `cdylib` for `wasm32-wasip2`.
 //! The comments in the `cas:getter` WIT package are the reference for what each call must do.
+//! [`batch`] and [`sparse`] are optional, and their reference is the package `cas:extras`.
 
+pub mod batch;
 mod chunks;
 mod error;
 pub mod http;
 pub mod pipe;
 pub mod sink;
 mod source;
+pub mod sparse;
 mod url;
 
 #[doc(hidden)]

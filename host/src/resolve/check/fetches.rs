@@ -9,14 +9,14 @@ use crate::error::{Doing, ErrorKind, Result};
 use crate::files;
 use crate::os::Access;
 use crate::resolve::{Found, Step};
-use crate::sandbox::{Answer, Blame, Failure, Fetched, Revision};
+use crate::sandbox::{Answer, Blame, Call, Failure, Fetched, Revision};
 use crate::store::{Entry, Store, Tree};
 
 /// What a fetch came to, with its nested sources or its redirect resolved. Redirects are compared
 /// by content because a signed address may differ each time.
-struct Got {
+pub(super) struct Got {
     revision: Option<Revision>,
-    tree: Tree,
+    pub(super) tree: Tree,
 }
 
 impl Trial {
@@ -69,6 +69,7 @@ impl Trial {
                 Err(failure) => Err(failure.into()),
             }));
         }
+        findings.extend(self.judge_extras(probed, &first).await);
         Ok(first.revision)
     }
 
@@ -85,11 +86,18 @@ impl Trial {
         }
     }
 
+    pub(super) async fn fetch(
+        &self,
+        revision: Option<Revision>,
+        state: &Path,
+    ) -> Result<Got, Failure> {
+        self.fetch_by(self.bound.call(revision, None), state).await
+    }
+
     /// Each fetch has an empty store, so none can lean on the files of another.
-    async fn fetch(&self, revision: Option<Revision>, state: &Path) -> Result<Got, Failure> {
+    pub(super) async fn fetch_by(&self, call: Call, state: &Path) -> Result<Got, Failure> {
         let (bound, root) = (&self.bound, self.directory()?);
         let store = Store::open(&root, Access::Shared, &self.resolver.setup.events).await?;
-        let call = bound.call(revision, None);
         let fetched = bound.component.fetch(call, &store, Arc::new(state.to_owned())).await;
         files::remove(&root)?;
         Ok(self.resolve(fetched?).await?)
@@ -109,14 +117,14 @@ impl Trial {
         Ok(Got { revision, tree: self.resolver.select(&whole, None, true)? })
     }
 
-    fn directory(&self) -> Result<PathBuf> {
+    pub(super) fn directory(&self) -> Result<PathBuf> {
         let made = tempfile::tempdir_in(&self.scratch).map(tempfile::TempDir::keep);
         made.doing(|| format!("write to {}", self.scratch.display()))
     }
 }
 
 impl Got {
-    fn compare(&self, other: &Self) -> Judgement {
+    pub(super) fn compare(&self, other: &Self) -> Judgement {
         if let Some(revision) = &self.revision {
             same_revision(revision, other.revision.as_ref())?;
         }
@@ -124,7 +132,7 @@ impl Got {
     }
 }
 
-fn same_tree(left: &Tree, right: &Tree) -> Judgement {
+pub(super) fn same_tree(left: &Tree, right: &Tree) -> Judgement {
     let lacks = |tree: &Tree, entry: &Entry| tree.get(entry.path.as_bytes()) != Some(&entry.node);
     let changed = left.entries().iter().find(|entry| lacks(right, entry));
     match changed.or_else(|| right.entries().iter().find(|entry| lacks(left, entry))) {

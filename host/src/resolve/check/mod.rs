@@ -1,5 +1,6 @@
 //! The conformance run: one getter on one source, called in each way that the host may call it.
 
+mod extras;
 mod fetches;
 mod keys;
 mod rule;

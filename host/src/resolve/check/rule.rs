@@ -59,6 +59,12 @@ impl Rule {
         "state-is-checked",
         "with its state's files cut short, `fetch` gives the same tree or `damaged-state`",
     );
+    pub(super) const PROBE_MANY_AGREES: Self =
+        Self("probe-many-agrees", "`probe-many` answers as `probe` does");
+    pub(super) const PREFETCH_AGREES: Self =
+        Self("prefetch-agrees", "`fetch` gives the same tree after `prefetch`");
+    pub(super) const PART_AGREES: Self =
+        Self("part-agrees", "`fetch-part` gives what `fetch` gives at that path");
 
     pub(super) fn judge(self, judgement: Judgement) -> Finding {
         let fault = judgement.err().map(|fault| text::clean(&fault.0));

@@ -3,18 +3,20 @@
 use bstr::BString;
 use cas_getter::Result;
 use gix_hash::{ObjectId, oid};
+use gix_object::Kind;
 use gix_object::tree::EntryKind;
-use gix_object::{CommitRefIter, Kind};
 
 use super::attributes::Attributes;
 use super::convert::Conversion;
 use super::trees::Trees;
-use crate::limits::Limits;
-use crate::repo::{Objects, invalid};
+use super::way::{ATTRIBUTES, End, Way};
+use crate::repo::Objects;
 
-/// Everything in a commit but its directories. An empty tree leaves no trace, as in git.
+/// Everything at a path of a commit but its directories. An empty tree leaves no trace, as in git.
 pub struct Listing {
     pub(super) items: Vec<Item>,
+    /// The files at the top of the commit that configure a checkout.
+    pub(super) configs: Vec<(&'static str, ObjectId)>,
 }
 
 pub(super) struct Item {
@@ -36,21 +38,29 @@ impl Item {
 }
 
 impl Listing {
-    /// Succeeds only if every object of the commit's tree is in `objects`.
-    pub fn read(objects: &mut Objects, commit: ObjectId, limits: Limits) -> Result<Self> {
-        let data = objects.read_as(Kind::Commit, &commit)?;
-        let root = CommitRefIter::from_bytes(&data, objects.hash).tree_id();
-        let root = root.map_err(|_| invalid(&commit, "is not a valid commit"))?;
-        let trees = Trees::load(objects, &root, limits)?;
-        let mut walk = Walk {
-            objects,
-            trees: &trees,
-            attributes: Attributes::new()?,
-            path: Vec::new(),
-            items: Vec::new(),
+    /// With no `path`, it lists the whole commit.
+    pub fn read(
+        objects: &mut Objects,
+        trees: &mut Trees,
+        commit: &oid,
+        path: Option<&[u8]>,
+    ) -> Result<Self> {
+        let Way { configs, rules, end } = Way::find(objects, trees, commit, path)?;
+        let (path, kind, id) = match end {
+            End::Entry { path, kind, id } => (path, kind, id),
+            End::Missing(beside) => {
+                let (kind, id) = (EntryKind::Tree, ObjectId::empty_tree(objects.hash));
+                let item = |path| Item { path, kind, id, conversion: Conversion::default() };
+                return Ok(Self { items: beside.into_iter().map(item).collect(), configs });
+            }
         };
-        walk.tree(&root)?;
-        Ok(Self { items: walk.items })
+        let mut attributes = Attributes::new()?;
+        for (base, id) in rules {
+            attributes.push(base, &objects.read_as(Kind::Blob, &id)?)?;
+        }
+        let mut walk = Walk { objects, trees, attributes, path, items: Vec::new() };
+        walk.entry(kind, &id)?;
+        Ok(Self { items: walk.items, configs })
     }
 }
 
@@ -64,35 +74,36 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
+    /// Lists what stands at the present path.
+    fn entry(&mut self, kind: EntryKind, id: &oid) -> Result<()> {
+        let conversion = match kind {
+            EntryKind::Tree => {
+                self.path.extend((!self.path.is_empty()).then_some(b'/'));
+                return self.tree(id);
+            }
+            EntryKind::Blob | EntryKind::BlobExecutable => self.attributes.conversion(&self.path),
+            EntryKind::Link | EntryKind::Commit => Conversion::default(),
+        };
+        self.items.push(Item {
+            path: self.path.clone().into(),
+            kind,
+            id: id.to_owned(),
+            conversion,
+        });
+        Ok(())
+    }
+
     fn tree(&mut self, id: &oid) -> Result<()> {
         let (trees, base) = (self.trees, self.path.len());
-        let rules = trees
-            .entries(id)
-            .find(|entry| entry.filename == ".gitattributes" && entry.mode.is_blob());
+        let rules =
+            trees.entries(id).find(|entry| entry.filename == ATTRIBUTES && entry.mode.is_blob());
         if let Some(rules) = rules {
             self.attributes.push(base, &self.objects.read_as(Kind::Blob, rules.oid)?)?;
         }
         for entry in trees.entries(id) {
             self.path.truncate(base);
             self.path.extend_from_slice(entry.filename);
-            let kind = entry.mode.kind();
-            let conversion = match kind {
-                EntryKind::Tree => {
-                    self.path.push(b'/');
-                    self.tree(entry.oid)?;
-                    continue;
-                }
-                EntryKind::Blob | EntryKind::BlobExecutable => {
-                    self.attributes.conversion(&self.path)
-                }
-                EntryKind::Link | EntryKind::Commit => Conversion::default(),
-            };
-            self.items.push(Item {
-                path: self.path.clone().into(),
-                kind,
-                id: entry.oid.to_owned(),
-                conversion,
-            });
+            self.entry(entry.mode.kind(), entry.oid)?;
         }
         if rules.is_some() {
             self.attributes.pop();

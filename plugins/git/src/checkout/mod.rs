@@ -6,6 +6,7 @@ mod crlf;
 mod listing;
 mod submodules;
 mod trees;
+mod way;
 
 use cas_getter::sink::{self, BlobWriter, Content, Tree};
 use cas_getter::{ErrorKind, Result};
@@ -16,6 +17,8 @@ use gix_object::tree::EntryKind;
 use self::listing::Item;
 pub use self::listing::Listing;
 use self::submodules::Submodules;
+pub use self::trees::Trees;
+pub use self::way::Way;
 use crate::address::Address;
 use crate::lfs;
 use crate::repo::{Objects, Repo};
@@ -35,7 +38,7 @@ pub fn run(repo: &mut Repo, address: &Address, mut listing: Listing) -> Result<(
     let mut submodules = Submodules::default();
     if address.submodules
         && listing.items.iter().any(|item| item.kind == EntryKind::Commit)
-        && let Some(config) = read_config(objects, &listing, ".gitmodules")?
+        && let Some(config) = read_config(objects, &listing, way::MODULES)?
     {
         submodules = Submodules::new(&config);
     }
@@ -86,7 +89,7 @@ fn store_files(repo: &mut Repo, address: &Address, listing: &Listing) -> Result<
     if pointers.is_empty() {
         return Ok(());
     }
-    let config = read_config(objects, listing, ".lfsconfig")?;
+    let config = read_config(objects, listing, way::LFS_CONFIG)?;
     lfs::download(&address.url, config.as_ref(), pointers, digests)
 }
 
@@ -108,8 +111,8 @@ fn read_config(
     listing: &Listing,
     name: &str,
 ) -> Result<Option<gix_config::File>> {
-    let found = listing.items.iter().find(|item| item.is_file() && item.path == name);
-    let Some(Item { id, .. }) = found else { return Ok(None) };
+    let found = listing.configs.iter().find(|(config, _)| *config == name);
+    let Some((_, id)) = found else { return Ok(None) };
     let text = objects.read_as(Kind::Blob, id)?;
     let config = gix_config::File::from_bytes_no_includes(
         &text,

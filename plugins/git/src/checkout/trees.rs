@@ -8,7 +8,7 @@ use cas_getter::{ErrorKind, Result};
 use gix_hash::{ObjectId, oid};
 use gix_hashtable::HashMap;
 use gix_object::tree::{EntryKind, EntryRef};
-use gix_object::{Kind, TreeRefIter};
+use gix_object::{CommitRefIter, Kind, TreeRefIter};
 use gix_validate::path::component::{self, Mode, Options};
 
 use crate::limits::{self, Limits};
@@ -20,9 +20,11 @@ const DIRECTORIES_ALWAYS_ALLOWED: u64 = 100_000;
 /// Refuses every spelling of `.git` that some filesystem accepts, and nothing else that Linux allows.
 const NAMES: Options = Options { protect_windows: false, protect_hfs: true, protect_ntfs: true };
 
-/// Trees that are valid, within the limits, and have all their objects.
-#[derive(Default)]
-pub struct Trees(HashMap<ObjectId, (Rc<Vec<u8>>, Size)>);
+/// Trees that are valid and within the limits. Unless the repository is partial, it has their blobs.
+pub struct Trees {
+    loaded: HashMap<ObjectId, (Rc<Vec<u8>>, Size)>,
+    limits: Limits,
+}
 
 /// What a tree unfolds into.
 #[derive(Clone, Copy, Default)]
@@ -33,55 +35,86 @@ struct Size {
 }
 
 impl Trees {
-    pub fn load(objects: &mut Objects, root: &oid, limits: Limits) -> Result<Self> {
-        let mut trees = Self::default();
-        trees.measure(objects, root, 1, limits)?;
-        Ok(trees)
+    pub fn new(limits: Limits) -> Self {
+        Self { loaded: HashMap::default(), limits }
     }
 
-    pub fn entries(&self, id: &oid) -> impl Iterator<Item = EntryRef<'_>> {
-        TreeRefIter::from_bytes(&self.0[id].0, id.kind()).flatten()
+    pub fn load_commit(&mut self, objects: &mut Objects, commit: &oid) -> Result<()> {
+        let root = root_of(objects, commit)?;
+        self.load(objects, &root, 1)
     }
 
     /// `level` is the number of names in the paths of this tree's entries.
-    fn measure(
-        &mut self,
-        objects: &mut Objects,
-        id: &oid,
-        level: u64,
-        limits: Limits,
-    ) -> Result<Size> {
-        if let Some(&(_, size)) = self.0.get(id) {
+    pub(super) fn load(&mut self, objects: &mut Objects, id: &oid, level: u64) -> Result<()> {
+        let size = self.measure(objects, id, level)?;
+        Size { depth: size.depth + level - 1, ..size }.check(self.limits)
+    }
+
+    pub(super) fn entries(&self, id: &oid) -> impl Iterator<Item = EntryRef<'_>> {
+        TreeRefIter::from_bytes(&self.loaded[id].0, id.kind()).flatten()
+    }
+
+    /// The blobs that the loaded trees name.
+    pub fn blobs(&self) -> impl Iterator<Item = ObjectId> {
+        let entries = self.loaded.keys().flat_map(|id| self.entries(id));
+        entries.filter(|entry| has_blob(entry.mode.kind())).map(|entry| entry.oid.to_owned())
+    }
+
+    fn measure(&mut self, objects: &mut Objects, id: &oid, level: u64) -> Result<Size> {
+        if let Some(&(_, size)) = self.loaded.get(id) {
             return Ok(size);
         }
-        Size { depth: level, ..Size::default() }.check(limits)?;
-        let data = match id.is_empty_tree() {
-            // git knows this one by heart, so a repository need not hold it.
-            true => Rc::default(),
-            false => objects.read_as(Kind::Tree, id)?,
-        };
-        let mut size = Size::default();
-        for entry in TreeRefIter::from_bytes(&data, id.kind()) {
-            let entry = entry.map_err(|_| invalid(id, "is not a valid tree"))?;
-            check_name(entry.filename, entry.mode.is_link())?;
-            let below = match entry.mode.kind() {
+        Size { depth: level, ..Size::default() }.check(self.limits)?;
+        let (data, mut size) = (read(objects, id)?, Size::default());
+        for entry in checked_entries(&data, id) {
+            let entry = entry?;
+            let kind = entry.mode.kind();
+            if has_blob(kind) && !objects.is_partial() {
+                objects.locate(entry.oid)?;
+            }
+            let below = match kind {
                 EntryKind::Tree => {
-                    let below = self.measure(objects, entry.oid, level + 1, limits)?;
+                    let below = self.measure(objects, entry.oid, level + 1)?;
                     Size { directories: below.directories + 1, ..below }
                 }
-                EntryKind::Commit => Size { files: 1, ..Size::default() },
-                _ => objects.locate(entry.oid).map(|_| Size { files: 1, ..Size::default() })?,
+                _ => Size { files: 1, ..Size::default() },
             };
             size = Size {
                 files: size.files.saturating_add(below.files),
                 directories: size.directories.saturating_add(below.directories),
                 depth: size.depth.max(below.depth + 1),
             };
-            size.check(limits)?;
+            size.check(self.limits)?;
         }
-        self.0.insert(id.to_owned(), (data, size));
+        self.loaded.insert(id.to_owned(), (data, size));
         Ok(size)
     }
+}
+
+pub(super) fn has_blob(kind: EntryKind) -> bool {
+    !matches!(kind, EntryKind::Tree | EntryKind::Commit)
+}
+
+pub(super) fn root_of(objects: &mut Objects, commit: &oid) -> Result<ObjectId> {
+    let data = objects.read_as(Kind::Commit, commit)?;
+    let root = CommitRefIter::from_bytes(&data, objects.hash).tree_id();
+    root.map_err(|_| invalid(commit, "is not a valid commit"))
+}
+
+pub(super) fn read(objects: &mut Objects, id: &oid) -> Result<Rc<Vec<u8>>> {
+    // git knows this one by heart, so a repository need not hold it.
+    if id.is_empty_tree() { Ok(Rc::default()) } else { objects.read_as(Kind::Tree, id) }
+}
+
+pub(super) fn parse<'a>(data: &'a [u8], id: &oid) -> Result<Vec<EntryRef<'a>>> {
+    checked_entries(data, id).collect()
+}
+
+fn checked_entries<'a>(data: &'a [u8], id: &oid) -> impl Iterator<Item = Result<EntryRef<'a>>> {
+    TreeRefIter::from_bytes(data, id.kind()).map(move |entry| {
+        let entry = entry.map_err(|_| invalid(id, "is not a valid tree"))?;
+        check_name(entry.filename, entry.mode.is_link()).map(|()| entry)
+    })
 }
 
 impl Size {

@@ -1,41 +1,102 @@
 //! Applying a delta to its base. gix keeps its own version private.
 
-use cas_getter::Result;
+use std::io::Read;
 
-use super::{allocate, corrupt};
+use cas_getter::{Error, Result};
+
+use super::{File, allocate, corrupt};
 
 const COPY: u8 = 0x80;
 
-/// The size of what `delta` makes, as it claims.
-pub fn result_size(mut delta: &[u8]) -> Option<u64> {
-    take_size(&mut delta)?;
-    take_size(&mut delta)
+/// No instruction is longer, with the bytes that it inserts.
+const LONGEST_INSTRUCTION: usize = 128;
+
+/// How much of a streamed delta is in memory at a time.
+const PIECE: u64 = 64 << 10;
+
+/// What a delta claims of its base, and of what it makes.
+#[derive(Clone, Copy, Default)]
+pub struct Sizes {
+    pub base: u64,
+    pub result: u64,
+}
+
+enum Instruction<'a> {
+    Insert(&'a [u8]),
+    Copy { offset: usize, length: usize },
+}
+
+pub fn sizes(mut delta: &[u8]) -> Option<Sizes> {
+    take_sizes(&mut delta)
 }
 
 pub fn apply(base: &[u8], mut delta: &[u8]) -> Result<Vec<u8>> {
-    let invalid = || corrupt("a delta does not fit its base");
-    take_size(&mut delta).filter(|&size| size == base.len() as u64).ok_or_else(invalid)?;
-    let size = take_size(&mut delta).ok_or_else(invalid)?;
+    let sizes = take_sizes(&mut delta).filter(|sizes| sizes.base == base.len() as u64);
+    let size = sizes.ok_or_else(misfit)?.result;
     let mut result = allocate(size)?;
     while !delta.is_empty() {
         let room = size as usize - result.len();
-        let piece = take_piece(base, &mut delta).filter(|piece| piece.len() <= room);
-        result.extend_from_slice(piece.ok_or_else(invalid)?);
+        let piece = take_instruction(&mut delta).and_then(|instruction| match instruction {
+            Instruction::Insert(bytes) => Some(bytes),
+            Instruction::Copy { offset, length } => base.get(offset..)?.get(..length),
+        });
+        result.extend_from_slice(piece.filter(|piece| piece.len() <= room).ok_or_else(misfit)?);
     }
-    if result.len() as u64 == size { Ok(result) } else { Err(invalid()) }
+    if result.len() as u64 == size { Ok(result) } else { Err(misfit()) }
 }
 
-/// The bytes that the next instruction stands for.
-fn take_piece<'a, 'd: 'a>(base: &'a [u8], delta: &mut &'d [u8]) -> Option<&'a [u8]> {
+/// As [`apply`], in bounded memory. It gives `each` the result in pieces.
+pub fn stream(
+    base: &mut File,
+    mut delta: impl Read,
+    mut each: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<()> {
+    let (mut buffer, mut room) = (Vec::new(), None);
+    loop {
+        let is_last = delta.by_ref().take(PIECE).read_to_end(&mut buffer)? < PIECE as usize;
+        let mut rest = &buffer[..];
+        let claimed = || Some(take_sizes(&mut rest).filter(|it| it.base == base.len())?.result);
+        let mut left = room.or_else(claimed).ok_or_else(misfit)?;
+        while rest.len() > if is_last { 0 } else { LONGEST_INSTRUCTION } {
+            let mut count = |length| left.checked_sub(length as u64).map(|less| left = less);
+            match take_instruction(&mut rest).ok_or_else(misfit)? {
+                Instruction::Insert(bytes) => {
+                    count(bytes.len()).ok_or_else(misfit)?;
+                    each(bytes)?;
+                }
+                Instruction::Copy { offset, length } => {
+                    let range = offset as u64..offset as u64 + length as u64;
+                    count(length).filter(|()| range.end <= base.len()).ok_or_else(misfit)?;
+                    base.stream_range(range, &mut each)?;
+                }
+            }
+        }
+        if is_last {
+            return if left == 0 { Ok(()) } else { Err(misfit()) };
+        }
+        room = Some(left);
+        buffer.drain(..buffer.len() - rest.len());
+    }
+}
+
+fn misfit() -> Error {
+    corrupt("a delta does not fit its base")
+}
+
+fn take_instruction<'a>(delta: &mut &'a [u8]) -> Option<Instruction<'a>> {
     match *delta.split_off_first()? {
         0 => None,
-        length @ ..COPY => delta.split_off(..usize::from(length)),
+        length @ ..COPY => delta.split_off(..usize::from(length)).map(Instruction::Insert),
         instruction => {
             let offset = take_sparse(delta, instruction & 0x0f)?;
             let length = take_sparse(delta, instruction >> 4 & 0x07)?;
-            base.get(offset..)?.get(..if length == 0 { 0x10000 } else { length })
+            Some(Instruction::Copy { offset, length: if length == 0 { 0x10000 } else { length } })
         }
     }
+}
+
+fn take_sizes(delta: &mut &[u8]) -> Option<Sizes> {
+    Some(Sizes { base: take_size(delta)?, result: take_size(delta)? })
 }
 
 /// A little-endian number of which only the bytes marked in `present` are stored.

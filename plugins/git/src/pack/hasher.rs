@@ -1,9 +1,12 @@
 //! Object ids and checksums, hashed by the host.
 
-use std::io;
-
 use cas_getter::{Result, hash};
 use gix_hash::{Kind, ObjectId};
+
+use super::File;
+
+/// An object up to this size is hashed here in less time than the calls to the host would take.
+const TINY: usize = 512;
 
 pub struct Hasher(hash::Hasher);
 
@@ -29,19 +32,28 @@ impl Hasher {
     }
 }
 
-impl io::Write for Hasher {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.update(bytes);
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
 pub fn object_id(hash: Kind, kind: gix_object::Kind, data: &[u8]) -> Result<ObjectId> {
+    // The host has the words for a collision.
+    if data.len() <= TINY
+        && let Ok(id) = gix_object::compute_hash(hash, kind, data)
+    {
+        return Ok(id);
+    }
     let hasher = Hasher::for_object(hash, kind, data.len() as u64)?;
     hasher.update(data);
+    hasher.finish()
+}
+
+/// The id of the blob whose content is `file`, which `each` gets in pieces on the way.
+pub fn blob_id(
+    hash: Kind,
+    file: &mut File,
+    mut each: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<ObjectId> {
+    let hasher = Hasher::for_object(hash, gix_object::Kind::Blob, file.len())?;
+    file.stream(|piece| {
+        hasher.update(piece);
+        each(piece)
+    })?;
     hasher.finish()
 }

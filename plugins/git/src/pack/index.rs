@@ -79,13 +79,19 @@ impl Index {
         let Range { mut start, mut end } = self.bucket(id.first_byte());
         while start < end {
             let middle = start.midpoint(end);
-            match self.id(middle).cmp(id) {
+            let found = self.id(middle);
+            match leading(found).cmp(&leading(id)).then_with(|| found.cmp(id)) {
                 std::cmp::Ordering::Less => start = middle + 1,
                 std::cmp::Ordering::Greater => end = middle,
                 std::cmp::Ordering::Equal => return self.offset_at(middle),
             }
         }
         None
+    }
+
+    /// Each object's offset and id. `None` if the index is cut short.
+    pub fn entries(&self) -> Option<Vec<(u64, ObjectId)>> {
+        (0..self.count).map(|row| Some((self.offset_at(row)?, self.id(row).to_owned()))).collect()
     }
 
     pub fn starting_with(&self, prefix: Prefix) -> impl Iterator<Item = &oid> {
@@ -117,6 +123,11 @@ impl Index {
     fn word(&self, position: usize) -> u32 {
         u32::from_be_bytes(*self.bytes[position..].first_chunk().expect("the length was checked"))
     }
+}
+
+/// The start of an id, which nearly always decides a comparison without a call of `memcmp`.
+fn leading(id: &oid) -> u64 {
+    u64::from_be_bytes(*id.as_bytes().first_chunk().expect("every id is longer"))
 }
 
 #[cfg(test)]

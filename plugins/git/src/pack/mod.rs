@@ -14,7 +14,7 @@ pub use gix_pack::data::Entry;
 pub use gix_pack::data::entry::Header;
 
 pub use self::file::File;
-pub use self::hasher::{Hasher, object_id};
+pub use self::hasher::{Hasher, blob_id, object_id};
 pub use self::index::{Index, Row};
 pub use self::inflate::Inflater;
 pub use self::spool::Spool;
@@ -41,7 +41,7 @@ pub fn unreadable(error: io::Error) -> Error {
 }
 
 /// An empty buffer with room for an object whose size the server claims.
-fn allocate(size: u64) -> Result<Vec<u8>> {
+pub fn allocate(size: u64) -> Result<Vec<u8>> {
     let mut buffer = Vec::new();
     match usize::try_from(size).map(|size| buffer.try_reserve_exact(size)) {
         Ok(Ok(())) => Ok(buffer),

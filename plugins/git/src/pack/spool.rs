@@ -10,17 +10,22 @@ use super::{File, Hasher, corrupt, unreadable};
 /// How many bytes pass between two reports of progress.
 const PROGRESS_STEP: u64 = 256 << 10;
 
+/// How many bytes go to the host's hasher in one call. An entry's head is taken a byte at a time.
+const HASH_STEP: usize = 32 << 10;
+
 /// The server's bytes, and the running sums of those that were used.
 pub struct Spool<'a> {
     input: &'a mut dyn BufRead,
     checksum: Hasher,
+    unhashed: Vec<u8>,
     crc: crc32fast::Hasher,
     reported: u64,
 }
 
 impl<'a> Spool<'a> {
     pub fn new(input: &'a mut dyn BufRead, hash: Kind) -> Result<Self> {
-        Ok(Self { input, checksum: Hasher::new(hash)?, crc: crc32fast::Hasher::new(), reported: 0 })
+        let (checksum, crc) = (Hasher::new(hash)?, crc32fast::Hasher::new());
+        Ok(Self { input, checksum, unhashed: Vec::new(), crc, reported: 0 })
     }
 
     /// A reader that copies to `file` whatever is taken from it.
@@ -37,6 +42,7 @@ impl<'a> Spool<'a> {
     pub fn finish(self, hash: Kind) -> Result<ObjectId> {
         let mut claimed = hash.null();
         self.input.read_exact(claimed.as_mut_slice()).map_err(unreadable)?;
+        self.checksum.update(&self.unhashed);
         if self.checksum.finish()? != claimed {
             return Err(Error {
                 kind: ErrorKind::Integrity,
@@ -63,9 +69,13 @@ impl BufRead for Tap<'_, '_> {
     }
 
     fn consume(&mut self, count: usize) {
-        let Spool { input, checksum, crc, .. } = self.spool;
+        let Spool { input, checksum, unhashed, crc, .. } = self.spool;
         let used = &input.fill_buf().expect("the bytes are buffered")[..count];
-        checksum.update(used);
+        unhashed.extend_from_slice(used);
+        if unhashed.len() >= HASH_STEP {
+            checksum.update(unhashed);
+            unhashed.clear();
+        }
         crc.update(used);
         self.file.append(used);
         input.consume(count);

@@ -46,11 +46,18 @@ impl Capabilities {
     }
 
     pub fn can_deepen(&self) -> bool {
+        self.fetches_with("shallow")
+    }
+
+    /// Whether it can leave blobs out of a pack, and be asked for them later.
+    pub fn can_filter(&self) -> bool {
+        self.fetches_with("filter") && (self.v2 || self.has("allow-reachable-sha1-in-want"))
+    }
+
+    fn fetches_with(&self, feature: &str) -> bool {
         match self.v2 {
-            true => self
-                .get("fetch")
-                .is_some_and(|features| features.split(' ').any(|name| name == "shallow")),
-            false => self.has("shallow"),
+            true => self.get("fetch").is_some_and(|all| all.split(' ').any(|name| name == feature)),
+            false => self.has(feature),
         }
     }
 

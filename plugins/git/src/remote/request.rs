@@ -18,13 +18,16 @@ const FEATURES: [&str; 6] =
     ["multi_ack", "multi_ack_detailed", "thin-pack", "ofs-delta", "no-progress", "shallow"];
 
 /// A request for a pack. It says all that the client has at once, so it takes one round trip.
+#[derive(Default)]
 pub struct Request<'a> {
     pub wants: &'a [ObjectId],
     pub haves: Vec<ObjectId>,
     /// The client's commits whose parents it lacks.
-    pub shallow: &'a [ObjectId],
+    pub shallow: Vec<ObjectId>,
     /// `None` for all history.
     pub depth: Option<NonZeroU32>,
+    /// Leave out every blob that is not among `wants`.
+    pub omits_blobs: bool,
 }
 
 impl Request<'_> {
@@ -36,8 +39,8 @@ impl Request<'_> {
             message.lines("", ["thin-pack", "ofs-delta", "no-progress"])?;
         } else {
             let band = ["side-band-64k", "side-band"].into_iter().find(|name| server.has(name));
-            let offered =
-                FEATURES.into_iter().filter(|name| server.has(name)).chain(band).map(String::from);
+            let offered = FEATURES.into_iter().filter(|name| server.has(name)).chain(band);
+            let offered = offered.chain(self.omits_blobs.then_some("filter")).map(String::from);
             features = offered.chain(introduction(server)).map(|name| format!(" {name}")).collect();
         }
         for want in self.wants {
@@ -46,12 +49,13 @@ impl Request<'_> {
 
         let is_shallow = !self.shallow.is_empty();
         if server.can_deepen() {
-            message.lines("shallow ", self.shallow)?;
+            message.lines("shallow ", &self.shallow)?;
             message.lines(
                 "deepen ",
                 self.depth.map(u32::from).or(is_shallow.then_some(ALL_HISTORY)),
             )?;
         }
+        message.lines("filter ", self.omits_blobs.then_some("blob:none"))?;
         if !server.v2 {
             message.flush()?;
         }

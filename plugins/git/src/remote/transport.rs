@@ -59,7 +59,7 @@ impl Transport {
 
     /// Runs an exchange, and once more with a login if the server turns it away. One that throttles
     /// strangers may do so with status 200, so the host sees no reason to log in.
-    pub fn insist<T>(&mut self, exchange: impl Fn(&mut Self) -> Result<T>) -> Result<T> {
+    pub fn insist<T>(&mut self, mut exchange: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
         match exchange(self) {
             Err(error) if self.is_http() && !self.logs_in && may_want_login(&error) => {
                 self.logs_in = true;
@@ -101,10 +101,10 @@ impl Transport {
         }
     }
 
-    /// Notes that a pack was asked for, after which the other end of a pipe takes no more requests.
-    pub fn spend(&mut self) {
+    /// Notes whether the other end of a pipe takes no more requests, as after one for a pack.
+    pub fn set_spent(&mut self, is_spent: bool) {
         if let Link::Pipe { spent, .. } = &mut self.link {
-            *spent = true;
+            *spent = is_spent;
         }
     }
 

@@ -1,6 +1,6 @@
 //! Recently decoded objects, kept as delta bases.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 
 use gix_object::Kind;
 
@@ -18,7 +18,7 @@ const OVERHEAD: usize = 512;
 
 #[derive(Default)]
 pub struct Cache {
-    objects: HashMap<Location, Object>,
+    objects: BTreeMap<Location, Object>,
     blobs: Queue,
     others: Queue,
 }

@@ -12,7 +12,7 @@ use cas_getter::sink::{self, Digest};
 use gix_hash::{ObjectId, oid};
 use gix_hashtable::HashMap;
 
-use super::disk;
+use super::{Scope, disk};
 
 pub const FILE: &str = "cas-digests";
 
@@ -20,13 +20,17 @@ pub const FILE: &str = "cas-digests";
 const DIGEST: usize = 40;
 
 /// The digests that can be used in this fetch.
-#[derive(Default)]
 pub struct Digests {
+    file: String,
     stored: HashMap<ObjectId, Digest>,
     unsaved: Vec<u8>,
 }
 
 impl Digests {
+    pub(super) fn new(scope: Scope) -> Self {
+        Self { file: scope.path(FILE), stored: HashMap::default(), unsaved: Vec::new() }
+    }
+
     pub fn get(&self, id: &oid) -> Option<&Digest> {
         self.stored.get(id)
     }
@@ -48,7 +52,7 @@ impl Digests {
         if wanted.is_empty() {
             return Ok(());
         }
-        let log = disk::read(FILE)?.unwrap_or_default();
+        let log = disk::read(&self.file)?.unwrap_or_default();
         let (ids, digests): (Vec<_>, Vec<_>) = log
             .chunks_exact(hash.len_in_bytes() + DIGEST)
             .rev()
@@ -69,7 +73,7 @@ impl Digests {
                 .write(true)
                 .create(true)
                 .truncate(false)
-                .open(disk::path(FILE))?;
+                .open(disk::path(&self.file))?;
             // A killed fetch may have left part of a record.
             let length = file.metadata()?.len();
             file.seek(SeekFrom::Start(length - length % (hash.len_in_bytes() + DIGEST) as u64))?;
@@ -78,6 +82,6 @@ impl Digests {
         if self.unsaved.is_empty() {
             return Ok(());
         }
-        append(std::mem::take(&mut self.unsaved)).map_err(disk::failed("write", FILE))
+        append(std::mem::take(&mut self.unsaved)).map_err(disk::failed("write", &self.file))
     }
 }

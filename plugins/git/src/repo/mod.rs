@@ -3,10 +3,15 @@
 //! Two rules make it valid for git, and make what it tells a server true: a commit whose parents are
 //! missing is listed in `shallow`, and a ref points only at what is here. So a fetch writes `shallow`,
 //! then the pack, then its index, then the refs, each by a rename, and may be killed at any point.
+//!
+//! Commits that are held only in part are in a second repository, where the same rules hold for all
+//! objects but blobs. So neither ever claims what it lacks.
 
 mod cache;
 mod digests;
 pub mod disk;
+mod large;
+mod merge;
 mod objects;
 mod receive;
 mod thin;
@@ -30,11 +35,28 @@ const REFS: &str = "packed-refs";
 const SHALLOW: &str = "shallow";
 const HEAD: &[u8] = b"ref: refs/heads/main\n";
 
-/// With this many packs, the next download starts the repository afresh.
+/// With this many packs, the next download first merges all but the largest.
 const MAX_PACKS: usize = 32;
 
 /// How many commits a server is told of. It walks the tree of each.
 const MAX_HAVES: usize = 32;
+
+/// Which of a remote's two repositories is meant.
+#[derive(Clone, Copy, PartialEq)]
+enum Scope {
+    Whole,
+    Partial,
+}
+
+impl Scope {
+    /// The name in the state directory of one of the repository's files.
+    fn path(self, name: &str) -> String {
+        match self {
+            Self::Whole => name.into(),
+            Self::Partial => format!("partial/{name}"),
+        }
+    }
+}
 
 pub struct Repo {
     pub objects: Objects,
@@ -50,38 +72,47 @@ pub struct Repo {
 impl Repo {
     /// Opens what is there, which may be nothing.
     pub fn open(limits: Limits) -> Result<Self> {
-        let names = disk::list(PACKS)?;
+        Self::open_in(Scope::Whole, limits)
+    }
+
+    /// Opens the repository whose commits have all of their trees, and only some of their blobs.
+    pub fn open_partial(limits: Limits) -> Result<Self> {
+        Self::open_in(Scope::Partial, limits)
+    }
+
+    fn open_in(scope: Scope, limits: Limits) -> Result<Self> {
+        let directory = scope.path(PACKS);
+        let names = disk::list(&directory)?;
         let stems: Vec<_> = names.iter().filter_map(|name| name.strip_suffix(".idx")).collect();
         for name in &names {
             if !stems.iter().any(|stem| name.starts_with(stem)) {
-                disk::remove(&format!("{PACKS}/{name}"))?;
+                disk::remove(&format!("{directory}/{name}"))?;
             }
         }
         if stems.is_empty() {
-            return Ok(Self::empty(Kind::Sha1, limits));
+            return Ok(Self::empty(scope, Kind::Sha1, limits));
         }
 
-        let found = disk::read("config")?.unwrap_or_default();
+        let found = disk::read(&scope.path("config"))?.unwrap_or_default();
         let hash =
             [Kind::Sha1, Kind::Sha256].into_iter().find(|&hash| config(hash).as_bytes() == found);
         let hash = hash.ok_or_else(|| disk::damaged("`config` is missing or changed"))?;
-        if disk::read("HEAD")?.as_deref() != Some(HEAD) {
+        if disk::read(&scope.path("HEAD"))?.as_deref() != Some(HEAD) {
             return Err(disk::damaged("`HEAD` is missing or changed"));
         }
-        let packs = stems.iter().map(|stem| open_pack(stem, hash)).collect::<Result<_>>()?;
-        let mut repo = Self::empty(hash, limits);
-        repo.objects = Objects::new(hash, packs);
-        repo.tips = read_ids(REFS)?;
-        repo.shallow = read_ids(SHALLOW)?;
+        let packs = stems.iter().map(|stem| open_pack(&directory, stem, hash));
+        let mut repo = Self::empty(scope, hash, limits);
+        repo.objects = Objects::new(scope, hash, packs.collect::<Result<_>>()?);
+        repo.tips = read_ids(&scope.path(REFS))?;
+        repo.shallow = read_ids(&scope.path(SHALLOW))?;
         repo.tips.iter().try_for_each(|tip| repo.objects.locate(tip).map(drop))?;
         Ok(repo)
     }
 
-    fn empty(hash: Kind, limits: Limits) -> Self {
-        let objects = Objects::new(hash, Vec::new());
+    fn empty(scope: Scope, hash: Kind, limits: Limits) -> Self {
         Self {
-            objects,
-            digests: Digests::default(),
+            objects: Objects::new(scope, hash, Vec::new()),
+            digests: Digests::new(scope),
             limits,
             tips: Vec::new(),
             shallow: Vec::new(),
@@ -89,28 +120,71 @@ impl Repo {
         }
     }
 
+    fn path(&self, name: &str) -> String {
+        self.objects.scope.path(name)
+    }
+
     /// Gets ready for packs from a remote that uses `hash`.
     pub fn prepare(&mut self, hash: Kind) -> Result<()> {
-        let packs = &self.objects.packs;
+        let (scope, packs) = (self.objects.scope, &self.objects.packs);
         // The host holds the state directory to the same limit as a source.
-        let has_room =
-            packs.iter().map(|pack| pack.file.len()).sum::<u64>() <= self.limits.bytes / 2;
-        if (1..MAX_PACKS).contains(&packs.len()) && has_room && self.objects.hash == hash {
+        let room = self.limits.bytes / if scope == Scope::Whole { 2 } else { 4 };
+        let has_room = packs.iter().map(|pack| pack.file.len()).sum::<u64>() <= room;
+        if !packs.is_empty() && has_room && self.objects.hash == hash {
+            if packs.len() >= MAX_PACKS {
+                self.merge_packs()?;
+            }
             // The tips are checked too, which mends a `shallow` that has lost lines.
             self.shallow.extend(self.haves());
             return self.prune_shallow();
         }
-        *self = Self::empty(hash, self.limits);
-        if !disk::list("")?.is_empty() {
-            [REFS, digests::FILE].into_iter().try_for_each(disk::remove)?;
-            let mut names = disk::list(PACKS)?;
+        *self = Self::empty(scope, hash, self.limits);
+        let remove = |name: &str| disk::remove(&scope.path(name));
+        if !disk::list(&scope.path(""))?.is_empty() {
+            [REFS, digests::FILE].into_iter().try_for_each(remove)?;
+            let mut names = disk::list(&scope.path(PACKS))?;
             names.sort_by_key(|name| !name.ends_with(".idx"));
-            names.iter().try_for_each(|name| disk::remove(&format!("{PACKS}/{name}")))?;
-            disk::remove(SHALLOW)?;
+            names.iter().try_for_each(|name| remove(&format!("{PACKS}/{name}")))?;
+            remove(SHALLOW)?;
         }
-        ["objects", PACKS, "refs"].into_iter().try_for_each(disk::create_dir)?;
-        disk::write("config", config(hash).as_bytes())?;
-        disk::write("HEAD", HEAD)
+        let directories = ["objects", PACKS, "refs"].map(|name| scope.path(name));
+        directories.iter().try_for_each(|name| disk::create_dir(name))?;
+        disk::write(&scope.path("config"), config(hash).as_bytes())?;
+        disk::write(&scope.path("HEAD"), HEAD)
+    }
+
+    /// The new pack is in place before the old ones go. The largest, which is usually the first
+    /// download, is not worth copying.
+    fn merge_packs(&mut self) -> Result<()> {
+        let mut small = Vec::from_iter(0..self.objects.packs.len());
+        small.sort_by_key(|&pack| self.objects.packs[pack].file.len());
+        small.pop();
+        let file = pack::File::create(&self.path(INCOMING))?;
+        let merged = merge::run(&mut self.objects, &small, file)?;
+        let kept = self.publish(&merged)?;
+        let stems = small.iter().map(|&pack| self.stem(&self.objects.packs[pack]));
+        for stem in stems.filter(|stem| *stem != kept) {
+            disk::remove(&format!("{stem}.idx"))?;
+            disk::remove(&format!("{stem}.pack"))?;
+        }
+        *self = Self::open_in(self.objects.scope, self.limits)?;
+        Ok(())
+    }
+
+    /// Gives the pack in [`INCOMING`] its name and its index, and returns that name.
+    fn publish(&self, pack: &Pack) -> Result<String> {
+        let stem = self.stem(pack);
+        disk::rename(&self.path(INCOMING), &format!("{stem}.pack"))?;
+        disk::write(&format!("{stem}.idx"), finished(pack).bytes())?;
+        Ok(stem)
+    }
+
+    fn stem(&self, pack: &Pack) -> String {
+        format!("{}/pack-{}", self.path(PACKS), finished(pack).pack_checksum())
+    }
+
+    pub fn has_unsaved_pack(&self) -> bool {
+        self.unsaved
     }
 
     /// The commits to tell a server of, newest first.
@@ -125,7 +199,7 @@ impl Repo {
 
     /// Takes in a pack, which can be read at once and is kept only by [`Self::save`].
     pub fn receive(&mut self, input: &mut dyn BufRead, store_blobs: bool) -> Result<()> {
-        let file = pack::File::create(INCOMING)?;
+        let file = pack::File::create(&self.path(INCOMING))?;
         self.unsaved = true;
         let digests = store_blobs.then_some(&mut self.digests);
         self.shallow.extend(receive::run(input, file, &mut self.objects, digests, self.limits)?);
@@ -144,25 +218,19 @@ impl Repo {
             self.save_pack()?;
         }
         if self.tips.len() > count {
-            disk::create_dir("refs")?;
+            disk::create_dir(&self.path("refs"))?;
             let lines =
                 self.tips.iter().enumerate().map(|(n, tip)| format!("{tip} refs/fetched/{n:08}\n"));
-            disk::write(REFS, lines.collect::<String>().as_bytes())?;
+            disk::write(&self.path(REFS), lines.collect::<String>().as_bytes())?;
         }
         Ok(())
     }
 
     fn save_pack(&mut self) -> Result<()> {
-        let Some(Pack { contents: Contents::Indexed(index), .. }) = self.objects.packs.last()
-        else {
-            unreachable!("a failure to receive ends the fetch");
-        };
         if !self.shallow.is_empty() {
             self.write_shallow()?;
         }
-        let stem = format!("{PACKS}/pack-{}", index.pack_checksum());
-        disk::rename(INCOMING, &format!("{stem}.pack"))?;
-        disk::write(&format!("{stem}.idx"), index.bytes())?;
+        self.publish(self.objects.packs.last().expect("a pack was received"))?;
         self.unsaved = false;
 
         let count = self.shallow.len();
@@ -190,10 +258,10 @@ impl Repo {
 
     fn write_shallow(&self) -> Result<()> {
         if self.shallow.is_empty() {
-            return disk::remove(SHALLOW);
+            return disk::remove(&self.path(SHALLOW));
         }
         disk::write(
-            SHALLOW,
+            &self.path(SHALLOW),
             self.shallow.iter().map(|id| format!("{id}\n")).collect::<String>().as_bytes(),
         )
     }
@@ -203,7 +271,7 @@ impl Drop for Repo {
     fn drop(&mut self) {
         if self.unsaved {
             // If this fails, the next fetch removes it.
-            let _ = disk::remove(INCOMING);
+            let _ = disk::remove(&self.path(INCOMING));
         }
     }
 }
@@ -217,11 +285,15 @@ fn config(hash: Kind) -> &'static str {
     }
 }
 
-fn open_pack(stem: &str, hash: Kind) -> Result<Pack> {
+fn finished(pack: &Pack) -> &Index {
+    pack.index().expect("a failure to receive ends the fetch")
+}
+
+fn open_pack(directory: &str, stem: &str, hash: Kind) -> Result<Pack> {
     let index =
-        disk::read(&format!("{PACKS}/{stem}.idx"))?.and_then(|bytes| Index::parse(bytes, hash));
+        disk::read(&format!("{directory}/{stem}.idx"))?.and_then(|bytes| Index::parse(bytes, hash));
     let index = index.ok_or_else(|| disk::damaged(format!("`{stem}.idx` is not a pack index")))?;
-    let mut file = pack::File::open(&format!("{PACKS}/{stem}.pack"))?;
+    let mut file = pack::File::open(&format!("{directory}/{stem}.pack"))?;
     let mut checksum = hash.null();
     let trailer = file.len().saturating_sub(hash.len_in_bytes() as u64);
     if file.reader(trailer).read_exact(checksum.as_mut_slice()).is_err()

@@ -1,5 +1,6 @@
 //! The object database: a list of packs.
 
+use std::io::Read;
 use std::rc::Rc;
 
 use cas_getter::{Error, ErrorKind, Result};
@@ -8,10 +9,11 @@ use gix_hashtable::HashMap;
 use gix_object::{Kind, TagRefIter};
 
 use super::cache::Cache;
-use super::disk;
+use super::large::{BULKY, Scratch};
+use super::{Scope, disk};
 use crate::pack::{self, Entry, Header, Index, Inflater, delta};
 
-/// A blob above this size passes through memory in pieces, unless it is part of a delta.
+/// A blob above this size passes through memory in pieces, unless it is part of a small delta.
 pub const LARGE: u64 = 4 << 20;
 
 #[derive(Clone)]
@@ -38,24 +40,47 @@ pub(super) enum Contents {
     Arriving(HashMap<ObjectId, u64>),
 }
 
+impl Pack {
+    /// `None` while it arrives.
+    pub fn index(&self) -> Option<&Index> {
+        match &self.contents {
+            Contents::Indexed(index) => Some(index),
+            Contents::Arriving(_) => None,
+        }
+    }
+}
+
 pub struct Objects {
+    pub(super) scope: Scope,
     pub hash: gix_hash::Kind,
     pub(super) packs: Vec<Pack>,
     /// How many of the packs an earlier fetch left. Only these can have been damaged since.
     inherited: usize,
     pub(super) cache: Cache,
     pub(super) inflater: Inflater,
+    /// The bulky blob that was last put together.
+    pub(super) unpacked: Option<(Location, Scratch)>,
+    /// How many scratch files were made.
+    pub(super) scratches: usize,
 }
 
 impl Objects {
-    pub(super) fn new(hash: gix_hash::Kind, packs: Vec<Pack>) -> Self {
+    pub(super) fn new(scope: Scope, hash: gix_hash::Kind, packs: Vec<Pack>) -> Self {
         Self {
+            scope,
             hash,
             inherited: packs.len(),
             packs,
             cache: Cache::default(),
             inflater: Inflater::default(),
+            unpacked: None,
+            scratches: 0,
         }
+    }
+
+    /// Whether a tree may name blobs that are not here.
+    pub fn is_partial(&self) -> bool {
+        self.scope == Scope::Partial
     }
 
     pub fn contains(&self, id: &oid) -> bool {
@@ -79,10 +104,7 @@ impl Objects {
     }
 
     pub fn starting_with(&self, prefix: Prefix) -> Vec<ObjectId> {
-        let indexes = self.packs.iter().filter_map(|pack| match &pack.contents {
-            Contents::Indexed(index) => Some(index),
-            Contents::Arriving(_) => None,
-        });
+        let indexes = self.packs.iter().filter_map(Pack::index);
         indexes.flat_map(|index| index.starting_with(prefix)).map(oid::to_owned).collect()
     }
 
@@ -124,8 +146,16 @@ impl Objects {
 
     /// Whether `id` is best read with [`Self::stream_blob`].
     pub fn is_large_blob(&mut self, id: &oid) -> Result<bool> {
-        let entry = self.entry(self.locate(id)?)?;
-        Ok(entry.header == Header::Blob && entry.decompressed_size > LARGE)
+        let location = self.locate(id)?;
+        let entry = self.entry(location)?;
+        if entry.header.is_base() {
+            return Ok(entry.header == Header::Blob && entry.decompressed_size > LARGE);
+        }
+        let is_bulky = self.cache.get(location).is_none()
+            && (entry.decompressed_size > BULKY
+                || delta::sizes(&self.inflate(location, &entry)?)
+                    .is_some_and(|it| it.result > BULKY));
+        Ok(is_bulky && self.kind(location)? == Kind::Blob)
     }
 
     /// Gives `each` a large blob in pieces, which are known to be right only once this succeeds.
@@ -135,7 +165,10 @@ impl Objects {
         mut each: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
         let location = self.locate(id)?;
-        let Entry { decompressed_size: size, data_offset, .. } = self.entry(location)?;
+        let Entry { header, decompressed_size: size, data_offset, .. } = self.entry(location)?;
+        if header.is_delta() {
+            return self.with_blob(id, |_, blob| blob.stream(each));
+        }
         let hasher = pack::Hasher::for_object(self.hash, Kind::Blob, size)?;
         let mut input = self.packs[location.pack].file.reader(data_offset);
         let streamed = self.inflater.stream(&mut input, size, |piece| {
@@ -146,22 +179,39 @@ impl Objects {
         if hasher.finish()? == id { Ok(()) } else { Err(changed(id)) }
     }
 
+    /// Gives `work` a file with a blob's content, which is known to hash to `id`.
+    pub(super) fn with_blob<T>(
+        &mut self,
+        id: &oid,
+        work: impl FnOnce(&mut Self, &mut pack::File) -> Result<T>,
+    ) -> Result<T> {
+        let checked = self.with_unpacked(self.locate(id)?, |objects, blob| {
+            let found = pack::blob_id(objects.hash, blob, |_| Ok(()))?;
+            if found == id { work(objects, blob) } else { Err(changed(id)) }
+        });
+        checked.map_err(as_damage)
+    }
+
     /// Follows deltas down to an object that is whole or cached, and applies them on the way back.
-    pub(super) fn decode(&mut self, mut location: Location) -> Result<Object> {
-        let mut deltas = Vec::new();
+    pub(super) fn decode(&mut self, wanted: Location) -> Result<Object> {
+        let (mut location, mut deltas) = (wanted, Vec::new());
         let mut object = loop {
             if let Some(object) = self.cache.get(location) {
                 break object;
             }
             let entry = self.entry(location)?;
+            if entry.header == Header::Blob && entry.decompressed_size > BULKY && location != wanted
+            {
+                return self.decode_on_disk(wanted);
+            }
             if let Some(kind) = entry.header.as_kind() {
                 let object = Object { kind, data: self.inflate(location, &entry)?.into() };
                 self.cache.insert(location, &object);
                 break object;
             }
-            let base = self.base(location, entry.header).filter(|_| deltas.len() < self.count());
+            let base = self.base(location, entry.header, deltas.len())?;
             deltas.push((location, entry));
-            location = base.ok_or_else(|| disk::damaged("a delta has no base"))?;
+            location = base;
         };
         for (location, entry) in deltas.into_iter().rev() {
             let delta = self.inflate(location, &entry)?;
@@ -171,18 +221,32 @@ impl Objects {
         Ok(object)
     }
 
-    fn base(&self, delta: Location, header: Header) -> Option<Location> {
-        match header {
+    /// For a blob that fits in memory, made from one that may not.
+    fn decode_on_disk(&mut self, location: Location) -> Result<Object> {
+        let data = self.with_unpacked(location, |_, blob| {
+            let mut data = pack::allocate(blob.len())?;
+            blob.reader(0).read_to_end(&mut data)?;
+            Ok(data)
+        });
+        let object = Object { kind: Kind::Blob, data: data.map_err(as_damage)?.into() };
+        self.cache.insert(location, &object);
+        Ok(object)
+    }
+
+    /// The base of a delta that `depth` others have led to.
+    pub(super) fn base(&self, delta: Location, header: Header, depth: usize) -> Result<Location> {
+        let base = match header {
             Header::OfsDelta { base_distance } => {
-                let offset = Header::verified_base_pack_offset(delta.offset, base_distance)?;
-                Some(Location { offset, ..delta })
+                let offset = Header::verified_base_pack_offset(delta.offset, base_distance);
+                offset.map(|offset| Location { offset, ..delta })
             }
             // A newer pack may hold the base as a delta of this very object.
             Header::RefDelta { base_id } => {
                 self.find_in(delta.pack, &base_id).or_else(|| self.find(&base_id))
             }
             _ => None,
-        }
+        };
+        base.filter(|_| depth < self.count()).ok_or_else(|| disk::damaged("a delta has no base"))
     }
 
     /// No chain of deltas is longer than this, unless it is a cycle.
@@ -227,6 +291,6 @@ fn changed(id: &oid) -> Error {
 }
 
 /// What is on disk was sound when it arrived, so a fault in it is not the server's.
-fn as_damage(error: Error) -> Error {
+pub(super) fn as_damage(error: Error) -> Error {
     if error.kind == ErrorKind::Malformed { disk::damaged(error.message) } else { error }
 }

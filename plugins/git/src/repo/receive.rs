@@ -10,6 +10,7 @@ use gix_object::{CommitRefIter, Kind};
 use gix_pack::data::header;
 
 use super::digests::Digests;
+use super::large::BULKY;
 use super::objects::{Contents, LARGE, Location, Object, Objects, Pack};
 use super::thin;
 use crate::limits::{self, Limits};
@@ -61,7 +62,7 @@ struct Receiver<'a> {
     parents: Vec<(ObjectId, ObjectId)>,
 }
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Base {
     Row(usize),
     Id(ObjectId),
@@ -97,16 +98,15 @@ impl Receiver<'_> {
                 hasher.update(piece);
                 writer.as_ref().map_or(Ok(()), |writer| writer.write(piece))
             })?;
-            let id = hasher.finish()?;
-            if let Some((digests, writer)) = self.digests.as_mut().zip(writer) {
-                digests.insert(id, BlobWriter::finish(writer)?);
-            }
             self.push_row(offset);
-            self.name(row, id);
+            self.accept_streamed(row, hasher.finish()?, writer)?;
             return self.wake(row);
         }
 
-        let data = inflater.read(&mut input, size)?;
+        let data = match header.is_delta() && size > BULKY {
+            true => inflater.stream(&mut input, size, |_| Ok(())).map(|()| None)?,
+            false => Some(inflater.read(&mut input, size)?),
+        };
         self.push_row(offset);
         let base = match header {
             Header::OfsDelta { base_distance } => {
@@ -114,13 +114,13 @@ impl Receiver<'_> {
             }
             Header::RefDelta { base_id } => Base::Id(base_id),
             whole => {
-                let kind = whole.as_kind().expect("it is not a delta");
+                let (kind, data) = whole.as_kind().zip(data).expect("it is not a delta");
                 self.accept(row, Object { kind, data: data.into() })?;
                 return self.wake(row);
             }
         };
-        match self.load(&base)? {
-            Some(base) => self.apply(row, &base, &data).and_then(|()| self.wake(row)),
+        match self.find(base) {
+            Some(location) => self.apply(row, base, location, data).and_then(|()| self.wake(row)),
             None => {
                 self.waiting.entry(base).or_default().push(row);
                 Ok(())
@@ -142,22 +142,73 @@ impl Receiver<'_> {
         Location { pack: self.pack, offset: self.rows[row].offset }
     }
 
-    /// A delta's base, unless that is still to come.
-    fn load(&mut self, base: &Base) -> Result<Option<Object>> {
-        match *base {
-            Base::Row(row) if self.rows[row].id.is_null() => Ok(None),
-            Base::Row(row) => self.objects.decode(self.location(row)).map(Some),
+    /// Where a delta's base is, unless that is still to come.
+    fn find(&mut self, base: Base) -> Option<Location> {
+        match base {
+            Base::Row(row) => (!self.rows[row].id.is_null()).then(|| self.location(row)),
             Base::Id(id) => {
-                let Some(location) = self.objects.find(&id) else { return Ok(None) };
+                let location = self.objects.find(&id)?;
                 self.borrowed.extend((location.pack != self.pack).then_some(id));
-                self.objects.read(&id).map(Some)
+                Some(location)
             }
         }
     }
 
-    fn apply(&mut self, row: usize, base: &Object, delta: &[u8]) -> Result<()> {
-        check_size(delta::result_size(delta).unwrap_or_default(), self.limits)?;
-        self.accept(row, Object { kind: base.kind, data: delta::apply(&base.data, delta)?.into() })
+    /// The delta in `row`, unless it is larger than `most`.
+    fn read_back(&mut self, row: usize, most: u64) -> Result<Option<Vec<u8>>> {
+        let location = self.location(row);
+        let entry = self.objects.entry(location)?;
+        (entry.decompressed_size <= most)
+            .then(|| self.objects.inflate(location, &entry))
+            .transpose()
+    }
+
+    /// Decodes the delta in `row`, whose base is `at`. A bulky one is not at hand as `delta`.
+    fn apply(
+        &mut self,
+        row: usize,
+        base: Base,
+        at: Location,
+        delta: Option<Vec<u8>>,
+    ) -> Result<()> {
+        let sizes = delta.as_deref().and_then(delta::sizes).unwrap_or_default();
+        check_size(sizes.result, self.limits)?;
+        let is_bulky = delta.is_none() || sizes.base.max(sizes.result) > BULKY;
+        if is_bulky && self.objects.kind(at)? == Kind::Blob {
+            return self.apply_on_disk(row);
+        }
+        let delta = match delta {
+            Some(delta) => delta,
+            None => self.read_back(row, u64::MAX)?.unwrap_or_default(),
+        };
+        let Object { kind, data } = match base {
+            Base::Row(_) => self.objects.decode(at)?,
+            Base::Id(id) => self.objects.read(&id)?,
+        };
+        self.accept(row, Object { kind, data: delta::apply(&data, &delta)?.into() })
+    }
+
+    fn apply_on_disk(&mut self, row: usize) -> Result<()> {
+        let (writer, limits) = (self.digests.is_some().then(BlobWriter::new), self.limits);
+        let id = self.objects.with_unpacked(self.location(row), |objects, blob| {
+            check_size(blob.len(), limits)?;
+            let write = |piece: &[u8]| writer.as_ref().map_or(Ok(()), |writer| writer.write(piece));
+            pack::blob_id(objects.hash, blob, write)
+        })?;
+        self.accept_streamed(row, id, writer)
+    }
+
+    fn accept_streamed(
+        &mut self,
+        row: usize,
+        id: ObjectId,
+        writer: Option<BlobWriter>,
+    ) -> Result<()> {
+        if let Some((digests, writer)) = self.digests.as_mut().zip(writer) {
+            digests.insert(id, BlobWriter::finish(writer)?);
+        }
+        self.name(row, id);
+        Ok(())
     }
 
     fn accept(&mut self, row: usize, object: Object) -> Result<()> {
@@ -193,10 +244,8 @@ impl Receiver<'_> {
             let names = [Base::Row(base_row), Base::Id(self.rows[base_row].id)];
             for row in names.map(|name| self.waiting.remove(&name)).into_iter().flatten().flatten()
             {
-                let base = self.objects.decode(self.location(base_row))?;
-                let entry = self.objects.entry(self.location(row))?;
-                let delta = self.objects.inflate(self.location(row), &entry)?;
-                self.apply(row, &base, &delta)?;
+                let delta = self.read_back(row, BULKY)?;
+                self.apply(row, Base::Row(base_row), self.location(base_row), delta)?;
                 decoded.push(row);
             }
         }

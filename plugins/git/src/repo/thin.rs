@@ -1,16 +1,16 @@
 //! Completing a thin pack, since git accepts only packs that hold the bases of all their deltas.
 
-use std::io;
+use std::io::{self, Read};
 
 use cas_getter::Result;
 use gix_hash::ObjectId;
 use gix_object::Kind;
-use gix_pack::data::{Version, header};
 use sirocco::Format;
-use sirocco::deflate::Level;
+use sirocco::deflate::{Level, Writer};
 
-use super::objects::{Object, Objects};
-use crate::pack::{Hasher, Header, Row};
+use super::merge;
+use super::objects::Objects;
+use crate::pack::{self, Header, Row};
 
 /// Appends to the newest pack those of `bases` that it lacks. Returns its new checksum if that changed it.
 pub fn complete(
@@ -26,29 +26,37 @@ pub fn complete(
         return Ok(None);
     }
     for id in bases {
-        let entry = encode(&objects.read(&id)?)?;
-        let file = &mut objects.packs[newest].file;
-        rows.push(Row { id, offset: file.len(), crc: crc32fast::hash(&entry) });
-        file.append(&entry);
-        file.spill()?;
+        rows.push(if objects.is_large_blob(&id)? {
+            objects.with_blob(&id, |objects, blob| {
+                let (file, size) = (&mut objects.packs[newest].file, blob.len());
+                append(file, id, Kind::Blob, size, blob.reader(0))
+            })?
+        } else {
+            let (object, file) = (objects.read(&id)?, &mut objects.packs[newest].file);
+            append(file, id, object.kind, object.data.len() as u64, &object.data[..])?
+        });
     }
-    let file = &mut objects.packs[newest].file;
-    file.replace_header(&header::encode(Version::V2, rows.len() as u32))?;
-    let mut hasher = Hasher::new(objects.hash)?;
-    io::copy(&mut file.reader(0), &mut hasher)?;
-    hasher.finish().map(Some)
+    merge::reseal(&mut objects.packs[newest].file, objects.hash, rows.len()).map(Some)
 }
 
-/// A whole object as a pack entry.
-fn encode(Object { kind, data }: &Object) -> io::Result<Vec<u8>> {
+/// Appends a whole object.
+fn append(
+    file: &mut pack::File,
+    id: ObjectId,
+    kind: Kind,
+    size: u64,
+    mut content: impl Read,
+) -> Result<Row> {
     let header = match kind {
         Kind::Blob => Header::Blob,
         Kind::Tree => Header::Tree,
         Kind::Commit => Header::Commit,
         Kind::Tag => Header::Tag,
     };
-    let mut entry = Vec::new();
-    header.write_to(data.len() as u64, &mut entry)?;
-    entry.extend(sirocco::compress(Format::Zlib, Level::FASTEST, data));
-    Ok(entry)
+    merge::append(file, id, |out| {
+        header.write_to(size, out)?;
+        let mut compressed = Writer::new(Format::Zlib, Level::FASTEST, out);
+        io::copy(&mut content, &mut compressed)?;
+        compressed.finish().map(drop)
+    })
 }

@@ -6,7 +6,7 @@ use std::time::UNIX_EPOCH;
 
 use cas_getter::http::Request;
 use cas_getter::sink::{self, Content};
-use cas_getter::{ErrorKind, Keys, Result, Revision, STATE_DIR};
+use cas_getter::{Answer, ErrorKind, Keys, Result, Revision, STATE_DIR};
 use wasip2::random::random::get_random_u64;
 
 use crate::floods::for_ever;
@@ -54,6 +54,7 @@ pub(crate) fn fetch(trick: &Trick, revision: Option<&Revision>) -> Result<()> {
             Err(ErrorKind::NotFound.error("there is no revision"))
         }
         "fetch-needs-state" => file("kept", fs::read(&kept)?),
+        "prefetch-spoils" => file("kept", fs::read(&kept).unwrap_or_default()),
         "fetch-trusts-state" => file("kept", keep(b"the whole content")?),
         "fetch-trusts-store" => {
             let digest = match fs::read(&kept) {
@@ -64,4 +65,19 @@ pub(crate) fn fetch(trick: &Trick, revision: Option<&Revision>) -> Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+pub(crate) fn probe_many(trick: &Trick) -> Option<Answer> {
+    (trick.name == "probe-many-disagrees").then(|| Answer::Revision(Revision::new("2")))
+}
+
+pub(crate) fn prefetch(trick: &Trick) -> Result<()> {
+    match trick.name.as_str() {
+        "prefetch-spoils" => Ok(fs::write(format!("{STATE_DIR}/kept"), "spoilt")?),
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn fetch_part(trick: &Trick) -> Result<()> {
+    if trick.name == "part-differs" { file("first", "not as in the whole") } else { Ok(()) }
 }

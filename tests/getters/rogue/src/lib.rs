@@ -9,7 +9,9 @@ mod lapses;
 
 use std::hint::black_box;
 
+use cas_getter::batch::{Batch, Order, Question};
 use cas_getter::sink::{self, Content, Tree};
+use cas_getter::sparse::Sparse;
 use cas_getter::{Answer, Getter, Keys, Manifest, Result, Revision, Source, Url};
 
 /// The name and the scheme. Tests overwrite them in the component to make other getters.
@@ -22,6 +24,8 @@ const CONTROLS: &str = "\x1b]0;title\x07\x1b[2J\r\u{9b}31m\u{202e}";
 pub struct Rogue;
 
 cas_getter::export!(Rogue);
+cas_getter::export_batch!(Rogue);
+cas_getter::export_sparse!(Rogue);
 
 impl Getter for Rogue {
     fn describe() -> Manifest {
@@ -58,6 +62,24 @@ impl Getter for Rogue {
         floods::fetch(&trick);
         lapses::fetch(&trick, revision)?;
         Ok(Answer::Revision(Revision::new("1")))
+    }
+}
+
+impl Batch for Rogue {
+    fn probe_many(questions: &[Question]) -> Result<Vec<Option<Answer>>> {
+        let answer = |it: &Question| Ok(lapses::probe_many(&Trick::of(&it.source)?));
+        questions.iter().map(answer).collect()
+    }
+
+    fn prefetch(orders: &[Order]) -> Result<()> {
+        orders.iter().try_for_each(|order| lapses::prefetch(&Trick::of(&order.source)?))
+    }
+}
+
+impl Sparse for Rogue {
+    fn fetch_part(source: &Source, revision: Option<&Revision>, _: &[u8]) -> Result<Answer> {
+        let answer = Self::fetch(source, revision)?;
+        lapses::fetch_part(&Trick::of(source)?).map(|()| answer)
     }
 }
 
