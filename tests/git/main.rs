@@ -1,6 +1,7 @@
 //! The git getter, against the real git as server and as oracle.
 
 mod attributes;
+mod batches;
 mod damage;
 mod histories;
 mod hostile;
@@ -13,6 +14,7 @@ mod refs;
 mod refusals;
 mod repository;
 mod servers;
+mod sparse;
 mod submodules;
 mod transports;
 mod versions;

@@ -97,6 +97,41 @@ fn a_large_blob_can_be_the_base_of_a_delta() {
 }
 
 #[test]
+fn a_delta_against_a_file_larger_than_memory_is_applied_on_disk() {
+    let (world, server) = (world().with_env("CAS_POLICY", "policy.toml"), GitServer::http());
+    world.write("policy.toml", "[limits]\nmemory = \"16MiB\"\n");
+    let repo = server.repo("r");
+    let mut content = noise(3, 1 << 20).repeat(17);
+    repo.config("core.compression", "0").write("large", &content).commit("first");
+    world.get(&source(&server, "main"), "out").success();
+    server.take_requests();
+
+    content[9 << 20..][..10].fill(0);
+    let edited = repo.write("large", &content).commit("edit");
+    assert_gets(&world, &source(&server, "main"), &repo, &edited);
+    content.truncate(2 << 20);
+    assert_gets(
+        &world,
+        &source(&server, "main"),
+        &repo,
+        &repo.write("large", &content).commit("cut"),
+    );
+    assert!(server.bytes_sent() < 100_000, "{}", server.bytes_sent());
+    fsck(&world);
+    assert_eq!(
+        fs::read_dir(bare(&world).join("objects/pack")).unwrap().count(),
+        6,
+        "no scratch file"
+    );
+
+    server.stop();
+    for directory in ["store/blobs", "out"] {
+        fs::remove_dir_all(world.path(directory)).unwrap();
+    }
+    assert_gets(&world, &source(&server, &edited), &repo, &edited);
+}
+
+#[test]
 fn clone_depth_sets_the_history_that_is_kept() {
     for server in both_versions() {
         let (world, repo) = (world(), server.repo("r"));
@@ -122,13 +157,27 @@ fn packs_do_not_pile_up() {
     let (world, server) = (world(), GitServer::http());
     let repo = server.repo("r");
     sample(&repo);
-    for round in 0..34 {
-        change(&repo, &round.to_string());
+    repo.write("ballast", noise(9, 200_000));
+    // Two files that are alike make deltas within a pack, and a state that returns repeats objects.
+    let commit = |round: u64| {
+        let text = |tail: &str| [&noise(round % 5, 500), tail.as_bytes()].concat();
+        repo.write("x", text("x")).write("y", text("y")).write("z", text(&round.to_string()));
+        let commit = repo.commit("next");
         world.get(&source(&server, "main"), "out").success().never_says("warning");
-    }
-    assert_eq!(packs(&world).len(), 2);
-    world.snapshot("out").assert_eq(&crate::cloned(&repo, "main"));
+        commit
+    };
+    let commits = Vec::from_iter((0..34).map(commit));
+    assert_eq!(packs(&world).len(), 4, "the largest, the merged one, and two more");
+    assert!(server.bytes_sent() < 2 * 200_000, "the first download is not repeated");
     fsck(&world);
+
+    server.stop();
+    for directory in ["store/blobs", "out"] {
+        fs::remove_dir_all(world.path(directory)).unwrap();
+    }
+    for commit in commits.iter().step_by(11) {
+        assert_gets(&world, &source(&server, commit), &repo, commit);
+    }
 }
 
 #[test]

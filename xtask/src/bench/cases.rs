@@ -37,7 +37,7 @@ pub fn module(track: &Track, report: &mut Report) -> Result<()> {
     report.table("Module: 111 files, 0.9 MB", &measures);
     let [cold, later, clone, tofu, terragrunt, warm, pinned, _, ls_remote, cp] = &measures;
     report.chart("Module, 111 files", &[cold, clone, tofu, terragrunt, warm, pinned]);
-    report.ratio("Module, cold", cold, clone, 0.8);
+    report.ratio("Module, cold", cold, clone, 0.65);
     report.goal(
         "Module, warm",
         warm.median() / (ls_remote.median() + cp.median()),
@@ -82,7 +82,7 @@ pub fn repository(track: &Track, report: &mut Report) -> Result<()> {
     report.table("Repository: 5,666 files in 2,555 directories, 23 MB", &measures);
     let [cold, clone, _, warm, pinned, up_to_date, terragrunt, cp] = &measures;
     report.chart("Repository, 5,666 files", &[cold, clone, warm, terragrunt, pinned, cp]);
-    report.ratio("Repository, cold", cold, clone, 0.8);
+    report.ratio("Repository, cold", cold, clone, 0.6);
     report.ratio("Repository, pinned", pinned, cp, 0.8);
     report.ratio("Repository, pinned, up to date", up_to_date, cp, 0.4);
     Ok(())
@@ -130,7 +130,7 @@ pub fn tarball(track: &Track, report: &mut Report) -> Result<()> {
     report.table("The repository as a .tar.gz", &measures);
     let [cold, curl, tofu] = &measures;
     report.chart("Tarball, 5,666 files", &[cold, curl, tofu]);
-    report.ratio("Tarball, cold", cold, curl, 1.0);
+    report.ratio("Tarball, cold", cold, curl, 0.8);
     Ok(())
 }
 
@@ -146,8 +146,8 @@ pub fn many_targets(track: &Track, report: &mut Report) -> Result<()> {
     let measures = track.race(
         3,
         [
-            track.cas_sync("cas, cold", Fresh, &units, &module),
-            track.cas_sync("cas, warm", Kept(&home), &units, &module),
+            track.cas_sync("cas, cold", Fresh, &units, &module.path),
+            track.cas_sync("cas, warm", Kept(&home), &units, &module.path),
             track.tofu_get(units.clone()),
             track.terragrunt_stack("Terragrunt, cold", Fresh, &units),
             track.terragrunt_stack("Terragrunt, warm", Kept(&terragrunt_home), &units),
@@ -203,6 +203,30 @@ pub fn large_file(track: &Track, report: &mut Report) -> Result<()> {
     Ok(())
 }
 
+pub fn large_delta(track: &Track, report: &mut Report) -> Result<()> {
+    let large = workloads::large_delta()?;
+    let [previous, main] = ["previous", "main"].map(|name| track.address(&large, name));
+    let next = Contender::new("cas, next commit", |directory| {
+        run(&mut track.cas(directory, Fresh, &["get", &previous, "out"]))?;
+        Ok(track.cas(directory, Fresh, &["get", &main, "out"]))
+    });
+    let git = Contender::new("git fetch and checkout", |directory| {
+        let clone =
+            ["clone", "--quiet", "--depth=1", "--branch=previous", &track.url(&large), "out"];
+        run(track.command("git", directory).args(clone))?;
+        let mut command = track.command("sh", directory);
+        command.args([
+            "-c",
+            "cd out && git fetch -q --depth=1 origin main && git checkout -q FETCH_HEAD",
+        ]);
+        Ok(command)
+    });
+    let measures = track.race(1, [next.making("out", &large.path), git])?;
+    report.table("A commit that changes 10 bytes of a 400 MiB file", &measures);
+    memory(report, "400 MiB file, next commit", &measures[0], 200.0);
+    Ok(())
+}
+
 pub fn linux(track: &Track, report: &mut Report) -> Result<()> {
     let linux = workloads::linux()?;
     let (branch, commit) =
@@ -216,7 +240,7 @@ pub fn linux(track: &Track, report: &mut Report) -> Result<()> {
     report.table("Linux 6.1: 78,000 files, 1.3 GB", &measures);
     report.chart("Linux 6.1, 78,000 files", &measures.each_ref());
     let [cold, clone, pinned, cp] = &measures;
-    report.ratio("Linux, cold", cold, clone, 1.0);
+    report.ratio("Linux, cold", cold, clone, 0.55);
     memory(report, "Linux, cold", cold, 400.0);
     report.ratio("Linux, pinned", pinned, cp, 1.1);
     Ok(())

@@ -3,6 +3,7 @@
 mod cases;
 mod chart;
 mod growth;
+mod network;
 mod peers;
 mod race;
 mod report;
@@ -26,8 +27,14 @@ const CASES: &[(&str, Case)] = &[
     ("tarball", cases::tarball),
     ("targets", cases::many_targets),
     ("latency", cases::latency),
+    ("tags", network::many_tags),
+    ("sparse", network::sparse),
+    ("sparse-linux", network::sparse_linux),
+    ("history", network::long_history),
     ("growth", growth::growth),
+    ("subdirectories", growth::subdirectories),
     ("large-file", cases::large_file),
+    ("large-delta", cases::large_delta),
     ("linux", cases::linux),
 ];
 

@@ -20,6 +20,13 @@ pub enum Home<'a> {
     Kept(&'a Path),
 }
 
+/// Writes a `cas.toml` in which the last of `addresses` has the target `units/0`.
+pub fn write_project(directory: &Path, addresses: &[String]) -> Result<()> {
+    let line = |(unit, address)| format!("'units/{unit}' = '{address}'\n");
+    let lines = String::from_iter(addresses.iter().rev().enumerate().map(line));
+    Ok(fs::write(directory.join("cas.toml"), format!("[sources]\n{lines}"))?)
+}
+
 impl Track {
     pub fn url(&self, workload: &Workload) -> String {
         self.server.url(&format!("/{}/.git", workload.name))
@@ -28,6 +35,11 @@ impl Track {
     /// go-getter's address for a ref.
     pub fn address(&self, workload: &Workload, name: &str) -> String {
         format!("git::{}?ref={name}", self.url(workload))
+    }
+
+    /// go-getter's address for one directory of `main`.
+    pub fn subdirectory(&self, workload: &Workload, path: &str) -> String {
+        format!("git::{}//{path}?ref=main", self.url(workload))
     }
 
     fn at_home(
@@ -70,27 +82,19 @@ impl Track {
         .making("out", &workload.path)
     }
 
-    /// The last of `addresses` must be the workload's `main`.
+    /// The last of `addresses` must give what `expected` holds.
     pub fn cas_sync<'a>(
         &'a self,
         name: &str,
         home: Home<'a>,
         addresses: &'a [String],
-        workload: &'a Workload,
+        expected: &'a Path,
     ) -> Contender<'a> {
         let sync = Contender::new(name, move |directory| {
-            let lines = addresses
-                .iter()
-                .rev()
-                .enumerate()
-                .map(|(unit, address)| format!("'units/{unit}' = '{address}'\n"));
-            fs::write(
-                directory.join("cas.toml"),
-                format!("[sources]\n{}", lines.collect::<String>()),
-            )?;
+            write_project(directory, addresses)?;
             Ok(self.cas(directory, home, &["sync"]))
         });
-        sync.at(home).making("units/0", &workload.path)
+        sync.at(home).making("units/0", expected)
     }
 
     pub fn plain<'a>(&'a self, name: &str, words: &[&str]) -> Contender<'a> {

@@ -9,14 +9,21 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
-use cas_testkit::{GitBackend, Reply, Request, Server};
+use anyhow::{Context, Result, bail, ensure};
+use cas_testkit::{GitBackend, Reply, Request, Server, write_executable};
 use tempfile::TempDir;
 
 use super::peers::Home;
 use super::workloads;
 use crate::tools::Registry::{CondaForge, Debian};
 use crate::{run, target_dir, tools};
+
+/// Stands in for ssh: it notes a login in the run's directory, and runs the command here.
+const SSH: &str = r#"#!/bin/sh
+echo >> "$HOME/logins"
+for command; do :; done
+exec sh -c "$command"
+"#;
 
 /// The server, the programs, and a directory in which nothing is deleted until the end, since
 /// freeing inodes slows the next writer.
@@ -46,8 +53,11 @@ pub struct Measure {
     /// Sorted; empty for a peer that is missing.
     pub times: Vec<Duration>,
     pub peak_memory: u64,
+    /// User and system time, with that of the programs that it starts.
+    pub processor: Duration,
     pub transferred: u64,
     pub requests: usize,
+    pub logins: usize,
     pub disk: u64,
 }
 
@@ -58,6 +68,16 @@ impl<'a> Contender<'a> {
 
     pub fn at(self, home: Home<'_>) -> Self {
         Self { warms_up: matches!(home, Home::Kept(_)), ..self }
+    }
+
+    pub fn with_variable(self, name: &'a str, value: &'a str) -> Self {
+        let inner = self.prepare;
+        let prepare = Box::new(move |directory: &Path| {
+            let mut command = inner(directory)?;
+            command.env(name, value);
+            Ok(command)
+        });
+        Self { prepare, ..self }
     }
 
     pub fn making(self, made: &'a str, reference: &'a Path) -> Self {
@@ -93,6 +113,7 @@ impl Track {
         });
         fs::create_dir_all(workloads::root())?;
         let scratch = TempDir::with_prefix_in("run-", target_dir().join("bench"))?;
+        write_executable(scratch.path().join("ssh"), SSH);
         Ok(Self { server, binary, delay_ms, path, scratch, directories: Cell::new(0) })
     }
 
@@ -115,6 +136,7 @@ impl Track {
         let mut command = Command::new(program);
         command.current_dir(directory).env_clear().env("PATH", &self.path).env("HOME", directory);
         command.env("GIT_CONFIG_NOSYSTEM", "1").env("CHECKPOINT_DISABLE", "1");
+        command.env("GIT_SSH", self.scratch.path().join("ssh"));
         command.stdin(Stdio::null()).stdout(Stdio::null());
         command
     }
@@ -150,8 +172,10 @@ impl Track {
             name: contender.name.clone(),
             times: Vec::new(),
             peak_memory: 0,
+            processor: Duration::ZERO,
             transferred: 0,
             requests: 0,
+            logins: 0,
             disk: 0,
         };
         let directory = self.directory()?;
@@ -165,11 +189,11 @@ impl Track {
             let spare = self.directory()?;
             self.time(contender, (contender.prepare)(&spare)?, &spare)?;
         }
-        let memory_file = directory.with_extension("memory");
+        let usage_file = directory.with_extension("usage");
         let mut watched = self.command("time", &directory);
         watched
-            .args(["--format=%M", "--output"])
-            .arg(&memory_file)
+            .args(["--format=%M %U %S", "--output"])
+            .arg(&usage_file)
             .arg(command.get_program())
             .args(command.get_args());
         watched.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
@@ -179,7 +203,12 @@ impl Track {
         self.time(contender, watched, &directory)?;
         measure.transferred = self.server.bytes_sent();
         measure.requests = self.server.take_requests().len();
-        measure.peak_memory = fs::read_to_string(memory_file)?.trim().parse::<u64>()? << 10;
+        measure.logins = fs::read(directory.join("logins")).map_or(0, |lines| lines.len());
+        let usage = fs::read_to_string(usage_file)?;
+        let usage = usage.split_whitespace().map(str::parse).collect::<Result<Vec<f64>, _>>()?;
+        let [kibibytes, user, system] = usage[..] else { bail!("`time` wrote {usage:?}") };
+        measure.peak_memory = (kibibytes as u64) << 10;
+        measure.processor = Duration::from_secs_f64(user + system);
         measure.disk = new_blocks(&directory).saturating_sub(disk_before);
         Ok(measure)
     }

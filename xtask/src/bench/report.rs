@@ -14,21 +14,22 @@ impl Report {
     pub fn table(&self, title: &str, measures: &[Measure]) {
         println!("\n### {title}\n");
         println!(
-            "| | Median, ms | Least to most | Memory, MiB | Requests | Transferred, KiB | Disk, MiB |"
+            "| | Median, ms | Least to most | CPU, ms | Memory, MiB | Requests | Logins | Transferred, KiB | Disk, MiB |"
         );
-        println!("| --- | --: | --: | --: | --: | --: | --: |");
+        println!("| --- | --: | --: | --: | --: | --: | --: | --: | --: |");
         for measure in measures {
-            let Measure { name, times, requests, .. } = measure;
+            let Measure { name, times, requests, logins, .. } = measure;
             let (Some(least), Some(most)) = (times.first(), times.last()) else {
-                println!("| {name} | missing | | | | | |");
+                println!("| {name} | missing | | | | | | | |");
                 continue;
             };
             let [median, least, most] =
                 [measure.median(), least.as_secs_f64() * 1e3, most.as_secs_f64() * 1e3].map(figure);
             let (memory, transferred) = (measure.peak_memory >> 20, measure.transferred >> 10);
+            let processor = measure.processor.as_millis();
             let disk = figure((measure.disk >> 10) as f64 / 1024.0);
             println!(
-                "| {name} | {median} | {least} to {most} | {memory} | {requests} | {transferred} | {disk} |"
+                "| {name} | {median} | {least} to {most} | {processor} | {memory} | {requests} | {logins} | {transferred} | {disk} |"
             );
         }
     }

@@ -1,6 +1,7 @@
 //! The trees that are fetched. They are made once, from the Linux sources that Debian packages, and
 //! kept in `target/bench/workloads`. Each is a git repository whose work tree is the reference.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -14,6 +15,10 @@ const LINUX_TARBALL: &str = "/usr/src/linux-source-6.1.tar.xz";
 
 /// The module's tags are `v1.0.0` and up.
 pub const TAGS: usize = 10;
+
+/// How many tags [`releases`] has, and how many commits [`history`].
+pub const RELEASES: usize = 40;
+pub const COMMITS: usize = 100;
 
 pub struct Workload {
     pub name: String,
@@ -33,11 +38,20 @@ impl Workload {
 
 /// The size of a typical infrastructure module, with ten releases that each change three files.
 pub fn module() -> Result<Workload> {
-    workload("module", |repo| {
+    module_with("module", TAGS)
+}
+
+/// The same with more releases.
+pub fn releases() -> Result<Workload> {
+    module_with("releases", RELEASES)
+}
+
+fn module_with(name: &str, tags: usize) -> Result<Workload> {
+    workload(name, |repo| {
         write_configuration(repo);
         let files = lay_out(repo, 108, 30, 7_100)?;
-        for tag in 0..TAGS {
-            amend(repo, &files[tag * 3..][..3])?;
+        for tag in 0..tags {
+            amend(repo, &files[tag * 3 % files.len()..][..3])?;
             repo.tag(&format!("v1.0.{tag}"));
         }
         Ok(())
@@ -106,6 +120,45 @@ pub fn large_file() -> Result<Workload> {
     })
 }
 
+/// One file of 400 MiB, of which `main` has ten bytes other than `previous`.
+pub fn large_delta() -> Result<Workload> {
+    workload("large-delta", |repo| {
+        let pieces = (0..400 * 16).flat_map(|piece| noise(piece, 4 << 10).repeat(16));
+        let mut content = Vec::from_iter(pieces);
+        repo.write("large", &content).commit("first");
+        repo.git(&["branch", "previous"]);
+        content[200 << 20..][..10].fill(0);
+        repo.write("large", &content).commit("second");
+        Ok(())
+    })
+}
+
+/// 2 MB that do not compress, and commits that each change one file. They are tagged `c1` and up.
+pub fn history() -> Result<Workload> {
+    workload("history", |repo| {
+        let files =
+            Vec::from_iter((0..COMMITS).map(|it| repo.path().join(format!("{}/{it}", it / 10))));
+        files.iter().zip(0..).for_each(|(file, seed)| write(file, noise(seed, 20_000)));
+        for (file, number) in files.chunks(1).zip(1..) {
+            amend(repo, file)?;
+            repo.tag(&format!("c{number}"));
+        }
+        Ok(())
+    })
+}
+
+/// A workload's directories in order of name, each with the number of files beneath it.
+pub fn directories(workload: &Workload) -> Result<Vec<(String, usize)>> {
+    let listing = cas_testkit::git(&workload.path).arg("ls-files").output()?;
+    let mut counts = BTreeMap::<String, usize>::new();
+    for file in String::from_utf8(listing.stdout)?.lines() {
+        for (slash, _) in file.match_indices('/') {
+            *counts.entry(file[..slash].into()).or_default() += 1;
+        }
+    }
+    Ok(counts.into_iter().collect())
+}
+
 fn workload(name: &str, fill: impl FnOnce(&Repo) -> Result<()>) -> Result<Workload> {
     let path = once(name, |path| {
         let repo = Repo::init(path);
@@ -115,6 +168,7 @@ fn workload(name: &str, fill: impl FnOnce(&Repo) -> Result<()>) -> Result<Worklo
         repo.git(&["gc", "--quiet"]);
         Ok(())
     })?;
+    run(cas_testkit::git(&path).args(["config", "uploadpack.allowFilter", "true"]))?;
     Ok(Workload { name: name.into(), path })
 }
 
