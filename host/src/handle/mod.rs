@@ -22,7 +22,7 @@ use crate::net::Network;
 use crate::os::Access;
 use crate::policy::Policy;
 use crate::remote_cache::{CacheClient, RemoteCache};
-use crate::resolve::{Freshness, InFlight, Probe, Resolver, Scope, Settings, Setup};
+use crate::resolve::{Command, Freshness, InFlight, Probe, Resolver, Scope, Settings, Setup};
 use crate::source::Source;
 use crate::store::Store;
 
@@ -103,7 +103,7 @@ impl Cas {
             network: network.clone(),
             audit_log: self.0.audit_log.clone(),
             in_flight: in_flight.clone(),
-            command: Default::default(),
+            command: Command::new(self.0.settings.jobs),
             events: events.clone(),
             settings: Settings { freshness, ..settings },
         };

@@ -15,7 +15,7 @@ use crate::digest::Digest;
 use crate::error::Result;
 use crate::install::{Extent, Installer, Placed, Request};
 use crate::os::{self, FileId};
-use crate::resolve::Pin;
+use crate::resolve::{Coverage, Pin};
 use crate::source::Source;
 use crate::{task, text};
 
@@ -200,6 +200,7 @@ impl<'a> TargetSync<'a> {
             extent: Extent::Part(target.filter.clone()),
             pin: held.as_ref().map(|(_, pin)| pin),
             pinned_extent: pinned.map(Extent::Part),
+            coverage: if target.sparse { Coverage::Sparse } else { Coverage::Usual },
             recheck: self.is_rechecked(name),
             ..Request::new(&target.source, dest, options)
         }

@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use super::Resolved;
 use super::admit::Gate;
 use super::bound::BoundSource;
+use super::gather::Approach;
 use super::probe::{self, RevisionFrom};
+use crate::digest::Digest;
 use crate::error::Result;
 use crate::sandbox::{Answer, Redirect, Revision};
 use crate::store::{Key, KeyRecord, ProbeRecord, RecordedRedirect, Tree};
@@ -15,6 +17,8 @@ use crate::store::{Key, KeyRecord, ProbeRecord, RecordedRedirect, Tree};
 pub(super) struct Wanted {
     pub(super) source: BoundSource,
     pub(super) from: RevisionFrom,
+    /// The one path that is wanted, if not all.
+    pub(super) path: Option<Vec<u8>>,
     /// Under which the store may hold it.
     pub(super) key: Option<Key>,
     /// Count a tree as stored only if all of its blobs are.
@@ -49,10 +53,38 @@ impl Wanted {
             RevisionFrom::Record(ProbeRecord { revision: None, redirect: None, .. })
         );
         let key = named.or_else(|| is_recorded.then(|| source.latest_key()));
-        Ok(Self { source, from, key, verify })
+        Ok(Self { source, from, path: None, key, verify })
+    }
+
+    /// One path of this revision. `None` unless the getter fetches parts, and has named the tree.
+    pub(super) fn part(&self, path: &[u8]) -> Option<Self> {
+        let source = &self.source;
+        let key = self
+            .key
+            .filter(|&key| source.component.fetches_parts() && key != source.latest_key())?;
+        let part = Self { path: Some(path.to_vec()), ..self.clone() };
+        Some(Self { key: Some(part.narrowed(key)), ..part })
+    }
+
+    /// The key for what is wanted of another revision.
+    pub(super) async fn key_at(&self, revision: Option<&Revision>) -> Result<Option<Key>> {
+        Ok(self.source.key(revision).await?.map(|whole| self.narrowed(whole)))
+    }
+
+    /// A part is filed under its path as well, so that it can never pass for the whole.
+    fn narrowed(&self, whole: Key) -> Key {
+        self.path.as_deref().map_or(whole, |path| {
+            Key(self.source.getter.hash("part", &format!("{} {}", whole.0, Digest::of(path))))
+        })
+    }
+
+    /// Keeps the fetches from its remote waiting for it.
+    pub(super) fn approach(&self) -> Approach {
+        self.source.setup.command.traffic.approach(Some(self.source.remote))
     }
 
     pub(super) async fn look_up(&self, gate: &Gate) -> Result<Option<Found>> {
+        let _lookup = self.source.setup.command.lookup().await;
         match &self.from {
             RevisionFrom::Probe(Answer::Redirect(redirect)) => {
                 Ok(Some(Found::Redirect { redirect: redirect.clone(), is_current: true }))
@@ -73,7 +105,7 @@ impl Wanted {
             Found::Listing { revision, .. }
                 if *revision != self.from.revision().map(|it| it.id) =>
             {
-                self.source.key(revision.clone().map(Revision::bare).as_ref()).await
+                self.key_at(revision.clone().map(Revision::bare).as_ref()).await
             }
             _ => Ok(self.key),
         }
@@ -89,7 +121,10 @@ impl Wanted {
         let record =
             setup.store.key_record(self.key?).filter(|it| setup.allows_any(&it.remotes))?;
         let KeyRecord { listing, revision, remotes } = record;
-        let listing = setup.store.load(listing, self.verify).await?;
+        let load = || setup.store.load(listing, self.verify);
+        let shared =
+            if self.verify { None } else { setup.command.listings.get(listing, load()).await };
+        let listing = if let Some(listing) = shared { listing } else { load().await? };
         Some(Found::Listing { listing, revision, remotes, is_downloaded })
     }
 

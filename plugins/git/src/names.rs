@@ -2,35 +2,78 @@
 
 use bstr::ByteSlice;
 use cas_getter::{Error, ErrorKind, Result, report};
-use gix_hash::Prefix;
+use gix_hash::{ObjectId, Prefix};
 
+use crate::address::{Choice, Target};
 use crate::remote::{Ref, Remote};
 
 const SUGGESTIONS: usize = 3;
 
-/// The ref that `name` stands for. A branch comes before a tag, as for `git clone --branch`.
-pub fn find(remote: &mut Remote, name: &str) -> Result<Option<Ref>> {
-    let (branch, tag) = (format!("refs/heads/{name}"), format!("refs/tags/{name}"));
-    let under_refs = format!("refs/{name}");
-    let mut candidates: Vec<&str> = match name {
-        "HEAD" => vec![name],
-        _ if name.starts_with("refs/") => vec![name, &branch, &tag],
-        _ => vec![&branch, &tag, &under_refs],
-    };
-    let tracked = tracked_by(name);
-    candidates.extend(tracked.as_deref());
-    // `tags/v1` is the way to ask for a tag, so no branch of that name may take its place.
-    let explicit = name.starts_with("tags/").then_some(under_refs.as_str());
+/// Where a target points now.
+pub struct Found {
+    pub choice: Choice,
+    /// The ref's own id, which for an annotated tag is not the commit's.
+    pub tip: ObjectId,
+    /// Whether it is expected to stay there.
+    pub is_stable: bool,
+}
 
-    let refs = remote.refs(&candidates)?;
+/// `None` if `target` is no ref, and so can only be a commit's id or the start of one.
+pub fn look_up(remote: &mut Remote, target: &Target) -> Result<Option<Found>> {
+    let found = |found: Ref, tag, is_stable| Found {
+        choice: Choice { id: found.peeled, tag },
+        tip: found.id,
+        is_stable,
+    };
+    Ok(match target {
+        Target::Id(_) => None,
+        Target::Name(name) => {
+            find(remote, name)?.map(|it| found(it.clone(), None, is_release(&it)))
+        }
+        Target::Versions(versions) => {
+            let (tag, chosen) = versions.find(remote)?;
+            Some(found(chosen, Some(tag), versions.constraint.is_exact()))
+        }
+    })
+}
+
+/// The ref that `name` stands for. A branch comes before a tag, as for `git clone --branch`.
+fn find(remote: &mut Remote, name: &str) -> Result<Option<Ref>> {
+    let (branch, tag) = (format!("refs/heads/{name}"), format!("refs/tags/{name}"));
+    let candidates = candidates(name);
+    let refs = remote.refs(&Vec::from_iter(candidates.iter().map(String::as_str)))?;
     let named = |full: &str| refs.iter().find(|found| found.name == full);
-    let found = explicit.iter().chain(&candidates).find_map(|full| named(full));
+    let found = candidates.iter().find_map(|full| named(full));
     if found.is_some_and(|found| found.name == branch) && named(&tag).is_some() {
         report::warn(&format!(
             "`{name}` is both a branch and a tag; using the branch (the tag is `{tag}`)"
         ));
     }
     Ok(found.cloned())
+}
+
+/// What [`look_up`] will ask the remote for.
+pub fn prefixes(target: &Target) -> Vec<String> {
+    match target {
+        Target::Id(_) => Vec::new(),
+        Target::Name(name) => candidates(name),
+        Target::Versions(versions) => vec![versions.ref_prefix()],
+    }
+}
+
+/// The full names that `name` may stand for, best first.
+fn candidates(name: &str) -> Vec<String> {
+    let [branch, tag, other] =
+        ["refs/heads/", "refs/tags/", "refs/"].map(|it| format!("{it}{name}"));
+    let mut candidates = match name {
+        "HEAD" => vec![name.into()],
+        _ if name.starts_with("refs/") => vec![name.into(), branch, tag],
+        // `tags/v1` is the way to ask for a tag, so no branch of that name may take its place.
+        _ if name.starts_with("tags/") => vec![other, branch, tag],
+        _ => vec![branch, tag, other],
+    };
+    candidates.extend(tracked_by(name));
+    candidates
 }
 
 /// The remote's ref that a clone knows as `origin/main`, or by another spelling of that.
@@ -43,7 +86,7 @@ fn tracked_by(name: &str) -> Option<String> {
 }
 
 /// Whether this is a tag named as a semantic version, which by custom never moves.
-pub fn is_release(found: &Ref) -> bool {
+fn is_release(found: &Ref) -> bool {
     let tag = found.name.strip_prefix(b"refs/tags/").and_then(|tag| tag.to_str().ok());
     tag.is_some_and(|tag| semver::Version::parse(tag.strip_prefix('v').unwrap_or(tag)).is_ok())
 }
