@@ -54,10 +54,10 @@ fn bad_input_gets_one_message_with_a_next_step() {
     error: `example.com/x` is not a source address: it is not a URL, a path or a known shorthand
     help: use `https://example.com/x`, or for a repository `git::https://example.com/x`
     ");
-    assert_snapshot!(world.run(["get", "s3::https://bucket.example/x", "out"]), @r"
+    assert_snapshot!(world.run(["get", "hg::https://example.com/x", "out"]), @r"
     exit code: 2
     --- stderr
-    error: s3::https://bucket.example/x: there is no getter named `s3`
+    error: hg::https://example.com/x: there is no getter named `hg`
     help: `cas plugin list` shows the getters, and `cas plugin add` adds one
     ");
     assert_snapshot!(world.run(["get", "./nothing", "out"]), @r"

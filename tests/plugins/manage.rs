@@ -133,3 +133,14 @@ fn a_getter_that_asks_for_an_unknown_option_is_not_added() {
     add(&world, "future.wasm").failure(2).stderr_has("the option `telepathy`");
     assert!(added(&world).is_empty());
 }
+
+#[test]
+fn a_getter_that_is_added_as_s3_or_gcs_serves_those_sources() {
+    let world = world();
+    for name in ["s3", "gcs"] {
+        world.write("own.wasm", crate::disguised(name, name));
+        world.run(["plugin", "add", "--replace", "own.wasm"]).success();
+        // The built-in getters would refuse this scheme.
+        world.get(&format!("{name}::rogue:///behave"), name).success();
+    }
+}

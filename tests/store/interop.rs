@@ -1,48 +1,9 @@
 //! A real S3 server, and a filesystem that is really full.
 
-use std::thread;
-use std::time::Duration;
-
-use cas_testkit::{Daemon, Outcome, Reply, Server, World, free_port, noise, tar};
-use serde_json::json;
+use cas_testkit::{Outcome, Reply, Seaweed, Server, noise, tar};
 
 use crate::bucket::aimed_at;
 use crate::{Origin, colleague, world};
-
-/// SeaweedFS on loopback, with one user and an empty bucket.
-fn seaweedfs(host: &World) -> Daemon {
-    let credentials = [json!({"accessKey": "id", "secretKey": "secret"})];
-    let user =
-        json!({"name": "ci", "credentials": credentials, "actions": ["Admin", "Read", "Write"]});
-    host.write("s3.json", json!({"identities": [user]}).to_string());
-    let daemon = Daemon::start(|port| {
-        let mut weed = host.command("weed");
-        weed.args(["server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3"]);
-        weed.args(["-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.max=20"]);
-        weed.args(["-s3.config=s3.json", "-s3.port.iceberg=0", &format!("-s3.port={port}")]);
-        for part in ["master.port", "volume.port", "filer.port"] {
-            weed.arg(format!("-{part}={}", free_port()));
-        }
-        for part in ["master", "volume", "filer", "s3"] {
-            weed.arg(format!("-{part}.port.grpc={}", free_port()));
-        }
-        weed
-    });
-    // The second request succeeds only once there is a volume to write to.
-    for path in ["bucket", "bucket/ready"] {
-        let mut curl = host.command("curl");
-        curl.args(["-sSf", "-XPUT", "--aws-sigv4", "aws:amz:us-east-1:s3", "-u", "id:secret"]);
-        curl.args(["-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]);
-        curl.args(path.contains('/').then_some("-dready"));
-        curl.arg(format!("http://{}/{path}", daemon.authority()));
-        let is_ready = (0..120).any(|_| {
-            thread::sleep(Duration::from_millis(250));
-            Outcome::of(&mut curl).code == 0
-        });
-        assert!(is_ready, "{}", Outcome::of(&mut curl));
-    }
-    daemon
-}
 
 #[test]
 #[ignore = "needs weed and curl: run cargo xtask interop"]
@@ -51,9 +12,9 @@ fn an_empty_store_syncs_a_lock_file_from_s3_with_the_origin_stopped() {
     // Large enough to be uploaded in parts.
     origin.repo.write("large", noise(3, 9 << 20)).commit("large");
     origin.repo.tag("v2");
-    let (first, weed) = (origin.project(&[]), seaweedfs(&host));
+    let (first, weed) = (origin.project(&[]), Seaweed::start(&host));
     let machine = |secret: &str| {
-        aimed_at(colleague(&first), &format!("http://{}", weed.authority()), &origin.server)
+        aimed_at(colleague(&first), &weed.url(), &origin.server)
             .with_env("AWS_ACCESS_KEY_ID", "id")
             .with_env("AWS_SECRET_ACCESS_KEY", secret)
             .with_env("CAS_REMOTE_TIMEOUT", "1m")

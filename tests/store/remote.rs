@@ -252,3 +252,64 @@ fn a_wrong_address_is_wrong_usage_and_is_not_echoed() {
     }
     world.run(["store", "info", "--remote-write"]).failure(2);
 }
+
+#[test]
+fn an_empty_variable_counts_as_unset() {
+    let fleet = Fleet::empty();
+    let variables = "AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN AWS_REGION \
+        AWS_PROFILE GOOGLE_APPLICATION_CREDENTIALS GOOGLE_BEARER_TOKEN AZURE_STORAGE_ACCOUNT_KEY";
+    for remote in ["s3://b", "gs://b", "az://b"] {
+        let machine = variables.split(' ').fold(fleet.machine(), |it, name| it.with_env(name, ""));
+        machine.run(["sync", "--remote", remote]).success().never_says("warning");
+        let requests = fleet.bucket.server.take_requests();
+        assert_eq!(requests[0].header("authorization"), None, "{remote}");
+    }
+}
+
+#[test]
+fn an_upload_in_parts_starts_with_a_post_that_gives_its_length() {
+    let origin = Origin::new();
+    origin.repo.write("large", cas_testkit::noise(3, 9 << 20)).commit("large");
+    origin.repo.tag("v2");
+    let storage =
+        Server::http(|request| match (&*request.method, request.header("content-length")) {
+            ("HEAD" | "GET", _) => Reply::not_found(),
+            (_, None) => Reply::status(411),
+            _ => Reply::ok("<R><UploadId>1</UploadId><ETag>1</ETag></R>").header("etag", "1"),
+        });
+    let machine = aimed_at(origin.project(&[]), &storage.url(""), &origin.server);
+    machine.run(["sync", "--remote-write"]).success().never_says("warning");
+    let requests = storage.requests();
+    let start = requests.iter().find(|request| request.method == "POST").unwrap();
+    assert_eq!(start.header("content-length"), Some("0"));
+}
+
+#[test]
+fn it_logs_in_as_sources_do() {
+    let fleet = Fleet::empty();
+    let service = Server::http(|_| Reply::ok(r#"{"access_token": "earned", "expires_in": 3600}"#));
+    let machine = fleet.machine();
+    let origins = [&fleet.bucket.server, &fleet.origin.server, &service].map(|it| it.url(""));
+    machine.write("policy.toml", format!("[network]\nallow = {origins:?}"));
+    let account = serde_json::json!({
+        "type": "external_account",
+        "audience": "pool",
+        "subject_token_type": "urn:ietf:params:oauth:token-type:jwt",
+        "token_url": service.url("/token"),
+        "credential_source": {"file": machine.write("jwt", "identity")},
+    });
+    let account = machine.write("account.json", account.to_string());
+    let machine = machine.with_env("GOOGLE_APPLICATION_CREDENTIALS", account);
+    machine.run(["sync", "--remote=gs://b"]).success().never_says("warning");
+    let requests = fleet.bucket.server.take_requests();
+    assert_eq!(requests[0].header("authorization"), Some("Bearer earned"));
+
+    let machine = fleet.machine();
+    let profile =
+        "[default]\nregion = eu-west-1\naws_access_key_id = ID\naws_secret_access_key = s";
+    machine.write("home/.aws/config", profile);
+    machine.run(["sync"]).success().never_says("warning");
+    let requests = fleet.bucket.server.take_requests();
+    let signature = requests[0].header("authorization").unwrap();
+    assert!(signature.contains("=ID/") && signature.contains("/eu-west-1/"), "{signature}");
+}

@@ -39,6 +39,8 @@ const TOOLS: &[Tool] = &[
     ("terraform", CondaForge, "terraform"),
     ("tofu", CondaForge, "opentofu>=1.10"),
     ("weed", CondaForge, "seaweedfs"),
+    ("rclone", CondaForge, "rclone"),
+    ("gcp-storage-emulator", PyPi, "gcp-storage-emulator"),
     ("componentize-py", PyPi, "componentize-py==0.25.*"),
     ("jco", Npm, "@bytecodealliance/jco@1.42"),
 ];

@@ -46,11 +46,13 @@ macro_rules! builtin {
     };
 }
 
-pub(super) static BUILTIN: [Builtin; 5] = [
+pub(super) static BUILTIN: [Builtin; 7] = [
     builtin!("file", ["file"], git: false, format: 1),
+    builtin!("gcs", [], git: false, format: 1),
     builtin!("git", ["git", "ssh"], git: true, format: 1),
     builtin!("http", ["http", "https"], git: false, format: 1),
     builtin!("oci", ["oci"], git: false, format: 1),
+    builtin!("s3", [], git: false, format: 1),
     builtin!("tfr", ["tfr"], git: false, format: 1),
 ];
 
@@ -71,6 +73,7 @@ mod tests {
             assert_eq!(manifest.name, builtin.name);
             assert_eq!(manifest.schemes, builtin.schemes);
             assert_eq!(manifest.credentials.contains(&"git".into()), builtin.git);
+            assert_eq!(manifest.credentials.contains(&"aws".into()), builtin.name == "s3");
         }
     }
 }

@@ -41,11 +41,14 @@ impl Catalog {
                 .find(|getter| getter.schemes.iter().any(|own| own == scheme))
                 .ok_or_else(|| format!("no getter serves `{scheme}://`")),
         };
-        found.map_err(|message| {
-            ErrorKind::Invalid
-                .error(message)
-                .with_help("`cas plugin list` shows the getters, and `cas plugin add` adds one")
-        })
+        let help = match (source.getter(), scheme) {
+            (None, "s3") => {
+                "write it as BUCKET.s3.amazonaws.com/KEY, or s3::https://HOST/BUCKET/KEY"
+            }
+            (None, "gs" | "gcs") => "write it as storage.googleapis.com/BUCKET/KEY",
+            _ => "`cas plugin list` shows the getters, and `cas plugin add` adds one",
+        };
+        found.map_err(|message| ErrorKind::Invalid.error(message).with_help(help))
     }
 
     /// The other getters whose name or scheme `getter` would take, each with what that is.

@@ -20,6 +20,8 @@ pub(crate) struct Getter {
     pub(super) schemes: Vec<String>,
     /// Whether git's `insteadOf` rules apply to its sources.
     pub(crate) follows_git_config: bool,
+    /// Whether the keys of an S3 address are kept from it. One that signs for itself needs them.
+    pub(crate) sees_no_aws_keys: bool,
     provenance: Provenance,
     limits: Limits,
     loaded: OnceCell<Loaded>,
@@ -50,7 +52,8 @@ impl Getter {
         let (name, follows_git_config) = (builtin.name.into(), builtin.git);
         let schemes = builtin.schemes.iter().map(|&scheme| scheme.into()).collect();
         let (provenance, loaded) = (Provenance::Builtin(builtin), OnceCell::new());
-        Self { name, schemes, follows_git_config, provenance, limits, loaded }
+        let sees_no_aws_keys = builtin.name == "s3";
+        Self { name, schemes, follows_git_config, sees_no_aws_keys, provenance, limits, loaded }
     }
 
     pub(super) fn added(info: GetterInfo, digest: Digest, file: PathBuf, limits: Limits) -> Self {
@@ -58,10 +61,20 @@ impl Getter {
     }
 
     fn described(info: GetterInfo, provenance: Provenance, limits: Limits) -> Self {
-        let follows_git_config =
-            info.wants_git() && !matches!(provenance, Provenance::Named { trusted: false, .. });
+        let is_trusted = !matches!(provenance, Provenance::Named { trusted: false, .. });
+        let follows_git_config = info.wants_git() && is_trusted;
+        // One that is not trusted gets neither a signature nor the keys.
+        let sees_no_aws_keys = info.credentials.iter().any(|kind| kind == "aws") || !is_trusted;
         let GetterInfo { name, schemes, .. } = info;
-        Self { name, schemes, follows_git_config, provenance, limits, loaded: OnceCell::new() }
+        Self {
+            name,
+            schemes,
+            follows_git_config,
+            sees_no_aws_keys,
+            provenance,
+            limits,
+            loaded: OnceCell::new(),
+        }
     }
 
     /// Compiles a component and asks who it is. Unless it is `trusted`, it will get no credentials,

@@ -77,4 +77,6 @@ pub(crate) enum CredentialKind {
     Git,
     Terraform,
     Docker,
+    Aws,
+    Google,
 }

@@ -2,6 +2,7 @@
 
 mod auth;
 mod child;
+mod cloud;
 mod foresee;
 mod git_config;
 mod grant;
@@ -20,6 +21,7 @@ use std::time::Duration;
 
 use url::Url;
 
+pub(crate) use self::cloud::{Lookup, service_account_file, variable};
 use self::git_config::{GitConfig, GitFiles};
 pub(crate) use self::grant::{CredentialKind, Grant, Service};
 pub use self::pipe::Pipe;
@@ -55,6 +57,7 @@ struct Shared {
     clients: Mutex<http::Clients>,
     logins: auth::Providers,
     stale_logins: auth::Stale,
+    clouds: cloud::Logins,
     hosts: slots::Hosts,
     /// That of both tools, and that of Terraform alone.
     terraform_config: [OnceLock<CliConfig>; 2],
@@ -75,6 +78,7 @@ impl Network {
             clients: Mutex::default(),
             logins: auth::Providers::default(),
             stale_logins: auth::Stale::default(),
+            clouds: cloud::Logins::default(),
         }))
     }
 

@@ -22,6 +22,8 @@ pub(crate) struct Session {
     redirects: Arc<Mutex<HashSet<Origin>>>,
     slots: Arc<Holder>,
     pub(super) withheld: Arc<OnceLock<Withheld>>,
+    /// Its requests take no proxy.
+    pub(super) is_direct: bool,
 }
 
 /// Why a session may reach an origin, which decides the credentials that go there.
@@ -45,7 +47,13 @@ impl Session {
             redirects: Arc::default(),
             slots: Holder::new().into(),
             withheld: Arc::default(),
+            is_direct: false,
         }
+    }
+
+    /// For a metadata service, which a proxy would ask about its own machine.
+    pub(super) fn direct(&self) -> Self {
+        Self { is_direct: true, ..self.clone() }
     }
 
     pub(super) fn git_config(&self) -> Result<&GitConfig> {

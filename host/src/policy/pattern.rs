@@ -14,7 +14,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::source::{DEFAULT_REGISTRY, Origin};
 
 /// The getters that a policy can name without a digest.
-pub(crate) const BUILTIN_GETTERS: [&str; 5] = ["file", "git", "http", "oci", "tfr"];
+pub(crate) const BUILTIN_GETTERS: [&str; 7] = ["file", "gcs", "git", "http", "oci", "s3", "tfr"];
 
 /// `https://example.com`, `https://*.example.com`, `http://127.0.0.1:*` or `*`.
 #[derive(Clone, Debug, Deserialize)]
@@ -137,7 +137,7 @@ impl Listed for OriginPattern {
 impl Listed for GetterIdentity {
     fn flaw(&self) -> Option<&'static str> {
         (!self.0.contains(':') && !BUILTIN_GETTERS.contains(&&*self.0)).then_some(
-            "the built-in getters are file, git, http, oci and tfr, and any other goes by its digest",
+            "the built-in getters are file, gcs, git, http, oci, s3 and tfr, and any other goes by its digest",
         )
     }
 }

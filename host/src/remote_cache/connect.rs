@@ -1,9 +1,11 @@
-//! Setting up each provider's client from its usual variables.
+//! Setting up each provider's client from its usual variables. An empty one counts as unset.
 //!
 //! Given no credentials, each would ask the machine's metadata service for some. Unless the user
 //! opts in, requests then go unsigned. Skipping the signature is not enough, since an upload to GCS
 //! looks up credentials all the same, so each client is also given blank ones.
 
+use std::env;
+use std::str::FromStr;
 use std::sync::Arc;
 
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey, AwsCredential};
@@ -14,12 +16,12 @@ use object_store::{ObjectStore, RetryConfig, StaticCredentialProvider};
 use url::Url;
 
 use super::Options;
-use super::transport::Transport;
-use crate::dirs;
+use super::credentials::Found;
+use super::transport::{self, Transport};
 use crate::error::{ErrorKind, Result};
-use crate::net::Network;
+use crate::net::{Lookup, Network, Session, service_account_file, variable};
 
-pub(super) fn connect(
+pub(super) async fn connect(
     url: &Url,
     options: &Options,
     network: &Network,
@@ -29,50 +31,78 @@ pub(super) fn connect(
     let retry =
         RetryConfig { max_retries: 2, retry_timeout: options.timeout, ..RetryConfig::default() };
     macro_rules! build {
-        ($builder:ty, $without_metadata:expr) => {{
-            let builder = <$builder>::from_env().with_url(url.as_str());
+        ($builder:expr) => {{
+            let builder = $builder.with_url(url.as_str());
             let builder = builder.with_http_connector(transport).with_retry(retry);
-            let builder =
-                if options.instance_credentials { builder } else { $without_metadata(builder) };
             Arc::new(builder.build().map_err(|cause| ErrorKind::Invalid.error(cause))?)
         }};
     }
+    let lookups: &[_] = match options.instance_credentials {
+        true => &[Lookup::Configured, Lookup::Metadata],
+        false => &[Lookup::Configured],
+    };
+    let session = || transport::session(network, url.as_str());
     Ok(match url.scheme() {
-        "s3" => build!(AmazonS3Builder, s3),
-        "gs" => build!(GoogleCloudStorageBuilder, google),
-        "az" => build!(MicrosoftAzureBuilder, azure),
+        "s3" => build!(s3(&session()?, lookups).await?),
+        "gs" => build!(google(&session()?, lookups).await?),
+        "az" => build!(azure(options.instance_credentials)),
         _ => Arc::new(LocalFileSystem::new()),
     })
 }
 
-/// A container's credentials come from a metadata service too, and so do not count.
-fn s3(builder: AmazonS3Builder) -> AmazonS3Builder {
-    use AmazonS3ConfigKey::{AccessKeyId, RoleArn, SecretAccessKey, WebIdentityTokenFile};
-    let has = |key| builder.get_config_value(&key).is_some();
-    if has(AccessKeyId) || has(SecretAccessKey) || has(WebIdentityTokenFile) && has(RoleArn) {
-        return builder;
-    }
-    let blank = AwsCredential { key_id: String::new(), secret_key: String::new(), token: None };
-    builder.with_skip_signature(true).with_credentials(fixed(blank))
+/// The variables that start with `prefix`, are not empty and mean something to a client.
+fn settings<K: FromStr>(prefix: &str) -> impl Iterator<Item = (K, String)> {
+    let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    names
+        .filter(move |name| name.starts_with(prefix))
+        .filter_map(|name| Some((name.to_ascii_lowercase().parse().ok()?, variable(&name)?)))
 }
 
-fn google(builder: GoogleCloudStorageBuilder) -> GoogleCloudStorageBuilder {
-    use GoogleConfigKey::{ApplicationCredentials, BearerToken, ServiceAccount, ServiceAccountKey};
-    let keys = [ApplicationCredentials, BearerToken, ServiceAccount, ServiceAccountKey];
-    if keys.iter().any(|key| builder.get_config_value(key).is_some()) {
-        return builder;
+async fn s3(session: &Session, lookups: &[Lookup]) -> Result<AmazonS3Builder> {
+    let mut builder = settings("AWS_")
+        .fold(AmazonS3Builder::new(), |builder, (key, value)| builder.with_config(key, value));
+    if let Some(region) = session.aws_region().await {
+        builder = builder.with_region(region);
     }
-    let login =
-        dirs::home().map(|home| home.join(".config/gcloud/application_default_credentials.json"));
-    match login.filter(|file| file.exists()) {
-        Some(file) => builder.with_application_credentials(file.to_string_lossy()),
+    let is_unsigned =
+        builder.get_config_value(&AmazonS3ConfigKey::SkipSignature).is_some_and(|it| it == "true");
+    if !is_unsigned && let Some(found) = Found::<AwsCredential>::first(session, lookups).await? {
+        return Ok(builder.with_credentials(found));
+    }
+    let blank = AwsCredential { key_id: String::new(), secret_key: String::new(), token: None };
+    Ok(builder.with_skip_signature(true).with_credentials(fixed(blank)))
+}
+
+/// A service account's key is left to the client, which needs no token service for it.
+async fn google(session: &Session, lookups: &[Lookup]) -> Result<GoogleCloudStorageBuilder> {
+    use GoogleConfigKey::{BearerToken, ServiceAccount, ServiceAccountKey};
+    let builder = (variable("SERVICE_ACCOUNT").map(|path| (ServiceAccount, path)).into_iter())
+        .chain(settings("GOOGLE_"))
+        .fold(GoogleCloudStorageBuilder::new(), |it, (key, value)| it.with_config(key, value));
+    let own = [BearerToken, ServiceAccount, ServiceAccountKey];
+    if own.iter().any(|key| builder.get_config_value(key).is_some()) {
+        return Ok(builder);
+    }
+    if let Some(file) = service_account_file() {
+        return Ok(builder.with_application_credentials(file.to_string_lossy()));
+    }
+    Ok(match Found::<GcpCredential>::first(session, lookups).await? {
+        Some(found) => builder.with_credentials(found),
         None => builder.with_credentials(fixed(GcpCredential { bearer: String::new() })),
-    }
+    })
 }
 
 /// The kind of credential is named, since the automatic choice ends at managed identity.
-fn azure(builder: MicrosoftAzureBuilder) -> MicrosoftAzureBuilder {
+fn azure(may_ask_metadata: bool) -> MicrosoftAzureBuilder {
     use AzureConfigKey::*;
+    let builder = settings("AZURE_")
+        .chain(variable("IDENTITY_ENDPOINT").map(|endpoint| (MsiEndpoint, endpoint)))
+        .fold(MicrosoftAzureBuilder::new(), |builder, (key, value)| {
+            builder.with_config(key, value)
+        });
+    if may_ask_metadata {
+        return builder;
+    }
     let has = |key| builder.get_config_value(&key).is_some();
     let is_on = |key| builder.get_config_value(&key).is_some_and(|value| value == "true");
     let is_application = has(ClientId) && has(AuthorityId);

@@ -2,11 +2,12 @@
 
 mod client;
 mod connect;
+mod credentials;
 mod transport;
 
 use std::error::Error as StdError;
 use std::io::{self, Seek};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, iter};
 
@@ -14,7 +15,7 @@ use futures::{TryStreamExt, stream};
 use object_store::buffered::BufWriter;
 use object_store::path::Path;
 use object_store::{GetResult, ObjectStore, ObjectStoreExt};
-use tokio::sync::mpsc;
+use tokio::sync::{OnceCell, mpsc};
 use tokio_util::io::{ReaderStream, StreamReader, SyncIoBridge};
 use url::Url;
 
@@ -46,7 +47,7 @@ pub(crate) struct RemoteCache {
     options: Options,
     network: Network,
     /// Made on first use, so that a local hit pays nothing.
-    objects: OnceLock<Result<Arc<dyn ObjectStore>>>,
+    objects: OnceCell<Arc<dyn ObjectStore>>,
 }
 
 impl RemoteCache {
@@ -65,7 +66,7 @@ impl RemoteCache {
         };
         let (url, prefix) =
             parse(address).ok_or_else(|| invalid("the remote cache's address is not valid"))?;
-        Ok(Some(Self { url, prefix, options, network: network.clone(), objects: OnceLock::new() }))
+        Ok(Some(Self { url, prefix, options, network: network.clone(), objects: OnceCell::new() }))
     }
 
     pub(crate) fn url(&self) -> &Url {
@@ -77,7 +78,7 @@ impl RemoteCache {
     }
 
     async fn has_tree(&self, digest: Digest) -> Result<bool> {
-        Ok(optional(self.objects()?.head(&self.path("trees", digest)).await)?.is_some())
+        Ok(optional(self.objects().await?.head(&self.path("trees", digest)).await)?.is_some())
     }
 
     /// Puts a tree and its blobs in the store, unpacking them as they arrive.
@@ -120,8 +121,8 @@ impl RemoteCache {
             Ok(file)
         });
         let mut parts = ReaderStream::with_capacity(tokio::fs::File::from(packed.await?), PART);
-        let mut upload =
-            BufWriter::with_capacity(self.objects()?.clone(), path, PART).with_max_concurrency(2);
+        let mut upload = BufWriter::with_capacity(self.objects().await?.clone(), path, PART)
+            .with_max_concurrency(2);
         while let Some(part) = parts.try_next().await? {
             if let Err(cause) = upload.put(part).await {
                 // Parts that are left behind are billed for.
@@ -146,21 +147,30 @@ impl RemoteCache {
 
     async fn put_key(&self, key: Key, record: &KeyRecord) -> Result<()> {
         let bytes = serde_json::to_vec(record).expect("records have string keys");
-        let put = self.objects()?.put(&self.path("keys", key.0), bytes.into()).await;
+        let put = self.objects().await?.put(&self.path("keys", key.0), bytes.into()).await;
         put.map(drop).map_err(explain)
     }
 
     async fn get(&self, area: &str, name: Digest) -> Result<Option<GetResult>> {
-        optional(self.objects()?.get(&self.path(area, name)).await)
+        optional(self.objects().await?.get(&self.path(area, name)).await)
     }
 
     fn path(&self, area: &str, name: Digest) -> Path {
         self.prefix.parts().chain(["v1", area, &name.hex()].map(Into::into)).collect()
     }
 
-    fn objects(&self) -> Result<&Arc<dyn ObjectStore>> {
-        let connect = || connect::connect(&self.url, &self.options, &self.network);
-        self.objects.get_or_init(connect).as_ref().map_err(Error::clone)
+    async fn objects(&self) -> Result<&Arc<dyn ObjectStore>> {
+        let Self { url, options, network, objects, .. } = self;
+        let connect = objects.get_or_try_init(|| Box::pin(connect::connect(url, options, network)));
+        let connected = tokio::time::timeout(options.timeout, connect).await;
+        // With no login, every request would fail alike.
+        connected.map_err(|_| transport::too_slow(options.timeout))?.map_err(|error| {
+            if error.kind() == ErrorKind::Unauthorized {
+                ErrorKind::Other.error(error)
+            } else {
+                error
+            }
+        })
     }
 }
 

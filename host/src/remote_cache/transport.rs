@@ -59,26 +59,28 @@ impl Transport {
         Ok(HttpResponse::from_parts(head, HttpResponseBody::new(StreamBody::new(frames))))
     }
 
-    /// It gets none of the credentials that are kept for sources.
     fn session(&self, uri: &http::Uri) -> Result<Session> {
         let (Some(scheme), Some(authority)) = (uri.scheme(), uri.authority()) else {
             return Err(ErrorKind::Invalid.error("its endpoint is not a URL"));
         };
         let origin = format!("{scheme}://{authority}/");
-        let source = Source::parse_in(&origin, "/".as_ref())?;
-        let grant = Grant {
-            getter: "remote-cache".into(),
-            is_builtin: false,
-            origins: Vec::new(),
-            services: Vec::new(),
-            credentials: Vec::new(),
-            methods: vec![Method::PUT, Method::POST, Method::DELETE],
-            trusted: false,
-        };
-        let mut sessions = self.sessions.lock().unwrap();
-        let open = || self.network.session(&source, grant.into());
-        Ok(sessions.entry(origin).or_insert_with(open).clone())
+        let opened = session(&self.network, &origin)?;
+        Ok(self.sessions.lock().unwrap().entry(origin).or_insert(opened).clone())
     }
+}
+
+/// The host adds no login to its requests: the storage clients do that themselves.
+pub(super) fn session(network: &Network, url: &str) -> Result<Session> {
+    let grant = Grant {
+        getter: "remote-cache".into(),
+        is_builtin: false,
+        origins: Vec::new(),
+        services: Vec::new(),
+        credentials: Vec::new(),
+        methods: vec![Method::PUT, Method::POST, Method::DELETE],
+        trusted: false,
+    };
+    Ok(network.session(&Source::parse_in(url, "/".as_ref())?, grant.into()))
 }
 
 impl HttpConnector for Transport {
@@ -138,7 +140,7 @@ fn time_for(bytes: &Bytes) -> Duration {
     Duration::from_secs_f64(bytes.len() as f64 / SLOWEST)
 }
 
-fn too_slow(patience: Duration) -> Error {
+pub(super) fn too_slow(patience: Duration) -> Error {
     let patience = humantime::format_duration(patience);
     ErrorKind::Unavailable.error(format!("it fell more than {patience} behind (--remote-timeout)"))
 }

@@ -108,6 +108,9 @@ impl Gate {
             source = network.instead_of(source)?;
         }
         earlier.retain(|url| url != source.url());
+        if matches!(&server, Server::Getter(getter) if !getter.sees_no_aws_keys) {
+            source = source.with_aws_keys_in_query();
+        }
         Ok(Route { source, earlier, server })
     }
 

@@ -1,5 +1,6 @@
 //! Source addresses, in go-getter's syntax. Secrets are split off as an address is parsed.
 
+mod bucket;
 mod forge;
 mod origin;
 mod parse;
@@ -17,6 +18,7 @@ use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_enco
 use secrecy::{ExposeSecret, SecretSlice, SecretString};
 use url::Url;
 
+pub(crate) use self::bucket::{AwsKeys, S3Host, is_gcs_host};
 pub(crate) use self::origin::{DEFAULT_REGISTRY, Origin};
 pub(crate) use self::parse::normalise;
 pub(crate) use self::subdir::Subdir;
@@ -45,6 +47,8 @@ pub struct Source {
     login: Option<Login>,
     ssh_key: Option<SecretSlice<u8>>,
     has_second_key: bool,
+    /// The parameters of an S3 address that hold its credentials, as typed.
+    aws_keys: Option<SecretString>,
     /// A `#` after its revision was dropped, with all that followed.
     has_lost_fragment: bool,
     /// The location letter for letter, with its login, as `git clone` would be given it.
@@ -115,7 +119,7 @@ impl Source {
         self.getter.as_deref()
     }
 
-    /// What a getter sees: no login, `sshkey` or subdirectory. Its query may be signed.
+    /// What a getter sees: no login, key or subdirectory. Its query may be signed.
     pub(crate) fn url(&self) -> &Url {
         &self.url
     }
@@ -226,8 +230,18 @@ impl Source {
 
     /// Whether the printed form lacks part of the query or the path, and so cannot be fetched.
     pub(crate) fn is_redacted(&self) -> bool {
-        self.url.query().is_some_and(|query| text::redact_query(query) != query)
+        self.url.query().is_some_and(|query| self.public_query(query) != query)
             || self.public_path() != self.url.path()
+    }
+
+    fn public_query(&self, query: &str) -> String {
+        let is_public = |pair: &str| {
+            let name = pair.split('=').next().unwrap_or_default();
+            self.getter() == Some(bucket::S3) && bucket::S3_PARAMETERS.contains(&name)
+        };
+        let shown =
+            |pair: &str| if is_public(pair) { pair.into() } else { text::redact_query(pair) };
+        query.split('&').map(shown).collect::<Vec<_>>().join("&")
     }
 
     /// The URL's path, less what may be a signature.
@@ -240,7 +254,10 @@ impl Source {
     }
 
     pub(crate) fn has_secrets(&self) -> bool {
-        self.is_redacted() || self.login.is_some() || self.ssh_key.is_some()
+        self.is_redacted()
+            || self.login.is_some()
+            || self.ssh_key.is_some()
+            || self.aws_keys.is_some()
     }
 
     pub(crate) fn without_subdir(&self) -> Self {
@@ -272,6 +289,7 @@ impl Source {
         moved.lineage = self.lineage;
         moved.target = self.target.clone();
         moved.append_query(self.url.query().unwrap_or_default());
+        moved.take_aws_keys();
         Ok(moved.with_secrets_of(self))
     }
 
@@ -307,6 +325,7 @@ impl Source {
             let [key, value] = [key, value].map(|text| utf8_percent_encode(text, PARAMETER));
             nested.append_query(&format!("{key}={value}"));
         }
+        nested.take_aws_keys();
         self.leading_to(nested)
     }
 
@@ -341,6 +360,9 @@ impl Source {
         if self.origin() == other.origin() {
             self.login = self.login.or_else(|| other.login.clone());
             self.ssh_key = self.ssh_key.or_else(|| other.ssh_key.clone());
+            if self.getter == other.getter {
+                self.aws_keys = self.aws_keys.or_else(|| other.aws_keys.clone());
+            }
         }
         self
     }
@@ -349,7 +371,8 @@ impl Source {
     pub(crate) fn secrets_hash(&self) -> blake3::Hash {
         let login =
             self.login.iter().flat_map(|login| [Some(&login.user), login.password.as_ref()]);
-        let parts = login.flatten().map(|part| part.expose_secret().as_bytes());
+        let parts =
+            login.flatten().chain(&self.aws_keys).map(|part| part.expose_secret().as_bytes());
         let mut hasher = blake3::Hasher::new();
         let Lineage { is_foreign, is_downgraded, is_for_terraform, .. } = self.lineage;
         hasher.update(&[is_foreign, is_downgraded, is_for_terraform].map(u8::from));
@@ -388,7 +411,7 @@ impl Source {
             shown += &format!("//{}", write_subdir(subdir));
         }
         if let Some(query) = self.url.query() {
-            shown += &format!("?{}", text::redact_query(query));
+            shown += &format!("?{}", self.public_query(query));
         }
         text::printable(&shown)
     }

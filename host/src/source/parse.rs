@@ -7,7 +7,7 @@ use base64::prelude::BASE64_STANDARD_NO_PAD;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use super::{Form, Lineage, Login, Source, Subdir, forge, slips};
+use super::{Form, Lineage, Login, Source, Subdir, bucket, forge, slips};
 use crate::error::{Error, ErrorKind, Result};
 
 /// The getter that go-getter's shorthands select.
@@ -19,6 +19,14 @@ const EXAMPLES: &str = "addresses look like github.com/org/repo//dir?ref=v1, git
 pub(super) fn address(text: &str, base: &Path) -> Result<Source> {
     let text = text.trim();
     let (getter, rest) = split_getter(text);
+    let shorthand = bucket::getter_for(rest);
+    let getter = getter.or(shorthand.map(Into::into));
+    let (rest, generation) = match getter.as_deref() {
+        Some(bucket::GCS) => bucket::split_generation(rest)?,
+        _ => (rest.into(), None),
+    };
+    let is_shorthand = shorthand.is_some() && shorthand == getter.as_deref();
+    let rest = &*if is_shorthand { format!("https://{rest}") } else { rest };
     if slips::has_cut_password(rest) {
         return Err(invalid(text, "its password seems to hold a `/`, `?` or `#`").with_help(
             "write those as %2F, %3F and %23; if it has no password, write its `@` as %40",
@@ -31,6 +39,9 @@ pub(super) fn address(text: &str, base: &Path) -> Result<Source> {
     let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
     if rest.contains("sshkey=") {
         return Err(invalid(text, "`sshkey=` must come after a `?`"));
+    }
+    if getter.as_deref() == Some(bucket::S3) && bucket::has_keys(rest) {
+        return Err(invalid(text, "AWS keys must come after a `?`"));
     }
     let (place, subdir) = split_subdir(rest);
     // A password with `?` or `//` in it ends `place` early, so only the whole shows that it has one.
@@ -61,6 +72,10 @@ pub(super) fn address(text: &str, base: &Path) -> Result<Source> {
         source.trim_trailing_slash();
     }
     take_query(&mut source, query)?;
+    source.take_aws_keys();
+    if let Some(generation) = generation {
+        source.append_query(&format!("version={generation}"));
+    }
     refuse_fragment(&mut source, rest, query)?;
     Ok(source)
 }
@@ -71,7 +86,7 @@ fn refuse_fragment(source: &mut Source, before_query: &str, query: &str) -> Resu
     let parameter = match source.getter().unwrap_or(source.url.scheme()) {
         GIT => "ref",
         "oci" => "tag",
-        "tfr" => "version",
+        "tfr" | bucket::S3 => "version",
         _ => return Ok(()),
     };
     // Outside a URL, `#` may be part of a directory's name.
@@ -156,6 +171,7 @@ fn from_url(mut url: Url, form: Form) -> Result<Source, &'static str> {
         login,
         ssh_key: None,
         has_second_key: false,
+        aws_keys: None,
         has_lost_fragment: false,
         typed: None,
         target: None,
@@ -269,7 +285,7 @@ fn decode(text: &str) -> String {
 /// Where the secret in an address that does not parse ends is anyone's guess, so one that may have
 /// a secret is not quoted.
 fn invalid(text: &str, reason: impl std::fmt::Display) -> Error {
-    if text.contains('@') || text.contains("sshkey") {
+    if text.contains('@') || text.contains("sshkey") || text.contains("aws_access_") {
         let help = format!("percent-encode any of `/?#@` in a password; {EXAMPLES}");
         return ErrorKind::Invalid
             .error(format!("that is not a source address: {reason}"))

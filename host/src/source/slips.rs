@@ -84,6 +84,7 @@ impl Source {
         let names = match self.getter().unwrap_or(self.url.scheme()) {
             "git" => GIT_PARAMETERS,
             "http" | "https" | "file" => FILE_PARAMETERS,
+            "s3" | "gcs" => &["archive", "checksum", "filename", "region", "version"],
             "oci" => &["tag", "digest"],
             "tfr" => &["version"],
             _ => &[],

@@ -9,7 +9,9 @@ mod git;
 mod http;
 pub mod manual;
 mod outcome;
+mod seaweed;
 mod snapshot;
+mod storage;
 pub mod tar;
 mod world;
 
@@ -18,7 +20,9 @@ pub use disk::{CannotMount, Disk, FileSystem};
 pub use git::{GitBackend, GitDaemon, GitServer, Repo, git};
 pub use http::{Ca, Exchange, Gate, Identity, Reply, Request, Server};
 pub use outcome::{Outcome, stdout_of};
+pub use seaweed::Seaweed;
 pub use snapshot::{Node, Snapshot, assert_same_tree, files_containing};
+pub use storage::Storage;
 pub use world::World;
 
 use std::ffi::OsStr;

@@ -33,7 +33,11 @@ impl World {
             fs::create_dir(root.join(name)).unwrap();
         }
         let variables = [("HOME", "home"), ("TMPDIR", "tmp"), ("CAS_STORE", "store")];
-        let variables = variables.map(|(name, path)| (name.into(), root.join(path).into())).into();
+        let variables = variables.map(|(name, path)| (name.into(), root.join(path).into()));
+        // No program may ask the metadata service of the machine that runs the tests.
+        let switches = ["AWS_EC2_METADATA_DISABLED", "NO_GCE_CHECK"];
+        let switches = switches.map(|name| (name.into(), "true".into()));
+        let variables = variables.into_iter().chain(switches).collect();
         Self { binary: binary.into(), root, variables, _directory: directory }
     }
 

@@ -1,5 +1,6 @@
 //! `cas` against its peers: whole processes, taken in turn, on one loopback server.
 
+mod bucket;
 mod cases;
 mod chart;
 mod growth;
@@ -31,6 +32,7 @@ const CASES: &[(&str, Case)] = &[
     ("sparse", network::sparse),
     ("sparse-linux", network::sparse_linux),
     ("history", network::long_history),
+    ("bucket", bucket::prefix),
     ("growth", growth::growth),
     ("subdirectories", growth::subdirectories),
     ("large-file", cases::large_file),

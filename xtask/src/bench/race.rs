@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use cas_testkit::{GitBackend, Reply, Request, Server, write_executable};
+use cas_testkit::{GitBackend, Reply, Request, Server, Storage, write_executable};
 use tempfile::TempDir;
 
 use super::peers::Home;
@@ -29,6 +29,8 @@ exec sh -c "$command"
 /// freeing inodes slows the next writer.
 pub struct Track {
     pub server: Server,
+    /// What the server has under `/bucket`.
+    pub bucket: Storage,
     pub binary: PathBuf,
     delay_ms: Arc<AtomicU64>,
     path: OsString,
@@ -95,7 +97,12 @@ impl Measure {
 impl Track {
     pub fn new(binary: PathBuf) -> Result<Self> {
         let needed = [("curl", Debian, "curl"), ("time", Debian, "time")];
-        let optional = [("tofu", CondaForge, "opentofu"), ("terragrunt", CondaForge, "terragrunt")];
+        let optional = [
+            ("tofu", CondaForge, "opentofu"),
+            ("terragrunt", CondaForge, "terragrunt"),
+            ("s5cmd", CondaForge, "s5cmd"),
+            ("rclone", CondaForge, "rclone"),
+        ];
         let path = tools::provide(&needed)?;
         let path = tools::provide(&optional)
             .inspect_err(|error| eprintln!("warning: {error}"))
@@ -103,10 +110,14 @@ impl Track {
 
         let delay_ms = Arc::new(AtomicU64::new(0));
         let (delay, backend) = (delay_ms.clone(), GitBackend::new(workloads::root()));
+        let bucket = Storage::new(1000);
+        let served = bucket.clone();
         let server = Server::http(move |request| {
             std::thread::sleep(Duration::from_millis(delay.load(Relaxed)));
             if request.path().ends_with(".tar.gz") {
                 serve_file(request)
+            } else if request.path().starts_with("/bucket") {
+                served.handle(request)
             } else {
                 backend.handle(request)
             }
@@ -114,7 +125,7 @@ impl Track {
         fs::create_dir_all(workloads::root())?;
         let scratch = TempDir::with_prefix_in("run-", target_dir().join("bench"))?;
         write_executable(scratch.path().join("ssh"), SSH);
-        Ok(Self { server, binary, delay_ms, path, scratch, directories: Cell::new(0) })
+        Ok(Self { server, bucket, binary, delay_ms, path, scratch, directories: Cell::new(0) })
     }
 
     /// Makes the server wait this long before each answer.
@@ -136,6 +147,7 @@ impl Track {
         let mut command = Command::new(program);
         command.current_dir(directory).env_clear().env("PATH", &self.path).env("HOME", directory);
         command.env("GIT_CONFIG_NOSYSTEM", "1").env("CHECKPOINT_DISABLE", "1");
+        command.env("AWS_EC2_METADATA_DISABLED", "true").env("NO_GCE_CHECK", "true");
         command.env("GIT_SSH", self.scratch.path().join("ssh"));
         command.stdin(Stdio::null()).stdout(Stdio::null());
         command

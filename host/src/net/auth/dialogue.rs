@@ -48,6 +48,18 @@ impl Outgoing {
             return Ok((response, anonymous));
         }
 
+        if matches!(response.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)
+            && !headers.contains_key(AUTHORIZATION)
+            && self.timing() != Timing::Never
+            && self.look_further().await
+        {
+            drop(response);
+            let (found, offer) = self.credentials().await?;
+            headers = found;
+            headers.extend(offer.map(|login| (AUTHORIZATION, login)));
+            response = self.transmit(&headers, tries).await?;
+        }
+
         let refusal =
             Refusal { challenge: response.headers(), refused: headers.get(AUTHORIZATION) };
         if response.status() == StatusCode::UNAUTHORIZED

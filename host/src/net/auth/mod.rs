@@ -1,6 +1,7 @@
 //! Logging in. Each way to do so is a [`Provider`], and [`Providers::default`] lists them in order.
 
 mod address;
+mod aws;
 mod challenge;
 mod configured;
 mod cookies;
@@ -9,7 +10,8 @@ mod docker;
 mod docker_config;
 mod docker_login;
 mod git;
-mod memo;
+mod google;
+pub(super) mod memo;
 mod netrc;
 mod terraform;
 mod withheld;
@@ -21,8 +23,10 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderValue, StatusCode};
+use reqwest::Response;
 use secrecy::{ExposeSecret, SecretString};
 
+pub(super) use self::aws::REGION;
 pub(super) use self::dialogue::Stale;
 pub(super) use self::terraform::RegistryToken;
 use self::withheld::Held;
@@ -31,6 +35,7 @@ use super::CredentialKind;
 use super::http::Outgoing;
 use super::session::Reach;
 use crate::error::{ErrorKind, Result};
+use crate::source::Origin;
 
 /// The request header by which a getter gives a [`Timing`]. No server sees it.
 pub(super) const TIMING: &str = "cas-login";
@@ -56,6 +61,17 @@ trait Provider: Send + Sync {
         Ok(None)
     }
 
+    /// After a request with no login was turned away, looks for one where that is too slow to do
+    /// for every request. `true` if it now has one to give.
+    async fn look_further(&self, _: &Outgoing) -> bool {
+        false
+    }
+
+    /// Takes out of a response's body what would show its login to the getter.
+    async fn screen(&self, _: &Outgoing, response: Response) -> Result<Response> {
+        Ok(response)
+    }
+
     /// What it has for the request's origin, whatever the getter's rights, if that is cheap to tell.
     fn held(&self, _: &Outgoing) -> Option<Held> {
         None
@@ -72,6 +88,8 @@ impl Default for Providers {
         let netrc = Arc::new(netrc::NetrcFile::default());
         Self(vec![
             Arc::new(docker::Registries::new(netrc.clone())),
+            Arc::new(aws::Signature::default()),
+            Arc::new(google::AccessToken::default()),
             Arc::new(address::WithPassword),
             Arc::new(configured::Origins),
             Arc::new(git::ExtraHeaders),
@@ -131,6 +149,22 @@ impl Outgoing {
         Ok(None)
     }
 
+    async fn look_further(&self) -> bool {
+        for provider in &self.session.network.logins.0 {
+            if provider.look_further(self).await {
+                return true;
+            }
+        }
+        false
+    }
+
+    pub(super) async fn screen(&self, mut response: Response) -> Result<Response> {
+        for provider in &self.session.network.logins.0 {
+            response = provider.screen(self, response).await?;
+        }
+        Ok(response)
+    }
+
     async fn settle(&self, sent: &HeaderValue, status: StatusCode) {
         for provider in &self.session.network.logins.0 {
             provider.settle(self, sent, status).await;
@@ -170,6 +204,12 @@ impl Login {
         let header = format!("Basic {}", BASE64_STANDARD.encode(pair));
         secret_value(&header, "a login").expect("base64 is valid in a header")
     }
+}
+
+/// Whether one of these variables holds a URL on `origin`.
+fn is_origin_in(variables: &[&str], origin: &Origin) -> bool {
+    let mut urls = variables.iter().filter_map(|name| super::variable(name)?.parse().ok());
+    urls.any(|url| Origin::of(&url).as_ref() == Some(origin))
 }
 
 fn bearer(token: &SecretString, what: &str) -> Result<HeaderValue> {

@@ -38,6 +38,11 @@ impl Outgoing {
         }
     }
 
+    /// For a provider that knows itself why it had no login to give.
+    pub(super) fn note_no_login(&self, why: String, help: &str) {
+        let _ = self.session.withheld.set(Withheld { why, help: help.into() });
+    }
+
     fn why_not(&self, Held { what, kind }: &Held) -> Option<Withheld> {
         let (grant, origin) = (&self.session.grant, &self.origin);
         let getter = &grant.getter;

@@ -72,6 +72,29 @@ pub(super) fn local(url: &Url, content: String) -> http::Response<Body> {
     response
 }
 
+/// The start of a body that the host reads for itself: all of it, if it is within `limit`.
+pub(in crate::net) async fn read_at_most(
+    request: &Outgoing,
+    response: &mut Response,
+    limit: usize,
+) -> Result<Bytes> {
+    let (origin, patience) = (&request.origin, request.session.network.settings().stall_timeout);
+    let read = async {
+        let mut body = Vec::new();
+        while body.len() < limit
+            && let Some(chunk) = response.chunk().await?
+        {
+            body.extend(chunk);
+        }
+        Ok(body.into())
+    };
+    let read = timeout(patience, read).await;
+    read.map_err(|_| timed_out(origin, patience, "stall-timeout"))?.map_err(|it: reqwest::Error| {
+        let cause = failure::root_cause(&it);
+        ErrorKind::Unavailable.error(format!("the reply from {origin} was cut short: {cause}"))
+    })
+}
+
 /// What asking for the rest of a body came to.
 enum Rest {
     /// It is in the new response.

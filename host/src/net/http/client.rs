@@ -53,7 +53,10 @@ impl Outgoing {
         let git_proxy = git.and_then(|git| {
             git.for_origin("remote.proxy").or_else(|| git.for_url("http.proxy", &git_url))
         });
-        let proxy = proxy::choose(url, git_proxy.map(|it| &*it.value), network.settings())?;
+        let proxy = match session.is_direct {
+            true => None,
+            false => proxy::choose(url, git_proxy.map(|it| &*it.value), network.settings())?,
+        };
         if !proxy.iter().chain([url]).any(|url| url.scheme() == "https") {
             return Ok(Channel { proxy, tls: None });
         }

@@ -17,6 +17,7 @@ use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
 use http_body_util::combinators::UnsyncBoxBody;
 use url::Url;
 
+pub(super) use self::body::read_at_most;
 pub(super) use self::client::Clients;
 pub(super) use self::retry::Tries;
 use super::CredentialKind;
@@ -172,7 +173,8 @@ impl Session {
 impl Outgoing {
     /// Sends it with its credentials, and takes them out of the response.
     async fn exchange(&self, tries: &mut Tries) -> Result<reqwest::Response> {
-        let (mut response, credentials) = self.send_with_login(tries).await?;
+        let (response, credentials) = self.send_with_login(tries).await?;
+        let mut response = self.screen(response).await?;
         let headers = response.headers_mut();
         for name in
             SECRET_HEADERS.iter().copied().chain(credentials.keys().map(|name| name.as_str()))

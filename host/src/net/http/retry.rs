@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::time::{Duration, Instant, SystemTime};
 
-use http::header::RETRY_AFTER;
+use http::header::{CONTENT_LENGTH, RETRY_AFTER};
 use http::{HeaderMap, Method, StatusCode};
 use reqwest::{Client, Request, Response};
 use tokio::time::{sleep, timeout};
@@ -76,8 +76,11 @@ impl Outgoing {
         let mut wire = Request::new(self.method.clone(), self.url.clone());
         *wire.headers_mut() = self.headers.clone();
         wire.headers_mut().remove(auth::TIMING);
+        wire.headers_mut().remove(auth::REGION);
         wire.headers_mut().extend(credentials.clone());
         if !self.body.is_empty() || ![Method::GET, Method::HEAD].contains(&self.method) {
+            // The client leaves it out for an empty body, which some servers answer with 411.
+            wire.headers_mut().insert(CONTENT_LENGTH, self.body.len().into());
             *wire.body_mut() = Some(self.body.clone().into());
         }
 
