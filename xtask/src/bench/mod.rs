@@ -3,6 +3,7 @@
 mod cases;
 mod chart;
 mod growth;
+mod modules;
 mod network;
 mod peers;
 mod race;
@@ -26,6 +27,7 @@ const CASES: &[(&str, Case)] = &[
     ("next-commit", cases::next_commit),
     ("tarball", cases::tarball),
     ("targets", cases::many_targets),
+    ("roots", modules::roots),
     ("latency", cases::latency),
     ("tags", network::many_tags),
     ("sparse", network::sparse),

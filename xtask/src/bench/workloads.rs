@@ -58,6 +58,24 @@ fn module_with(name: &str, tags: usize) -> Result<Workload> {
     })
 }
 
+/// A module of the same size that has `calls` in it. Each index gives other files.
+pub fn called(index: usize, calls: &str) -> Result<Workload> {
+    workload(&format!("called-{index}"), |repo| {
+        write_configuration(repo);
+        let mut files = lay_out(repo, 107, 30, 7_100)?;
+        files.extend(["main.tf", "variables.tf", "outputs.tf"].map(|name| repo.path().join(name)));
+        for file in files {
+            fs::write(
+                &file,
+                [fs::read(&file)?, format!("/* module {index} */\n").into()].concat(),
+            )?;
+        }
+        repo.write("calls.tf", calls).commit("first");
+        repo.tag("v1.0.0");
+        Ok(())
+    })
+}
+
 /// Many small files in many directories. `main` is one commit past `previous`, in ten files.
 pub fn repository() -> Result<Workload> {
     workload("repository", |repo| {
