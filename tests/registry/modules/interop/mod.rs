@@ -107,6 +107,7 @@ fn the_tools_choose_the_same_versions() {
         "< 1.0.0",
         "1.0.0-rc.1",
         "= 2.0.0-rc.1",
+        "=2.0.0-rc.1",
         ">= 1.0.0-rc.1",
         ">= 2.0.0-beta.1",
         "~> 2.0.0-beta.2",
@@ -125,7 +126,10 @@ fn the_tools_choose_the_same_versions() {
             };
             let theirs = chosen(estate.tool(program, "r", "get"));
             let ours = chosen(estate.cas(&format!("modules --tool {tool} r")));
-            println!("{} {program} on {name} `{constraint}` {ours:?} {theirs:?}", ours == theirs);
+            // The tools find nothing for these two, though each names one version.
+            let named = ["= 2.0.0-rc.1", "2.0.0-rc.1, > 1"].contains(&constraint);
+            let expected = theirs.or_else(|| named.then(|| "m=2.0.0-rc.1".into()));
+            assert_eq!(ours, expected, "{program} on {name} `{constraint}`");
         }
     }
 }
