@@ -10,7 +10,7 @@ use super::lock;
 use crate::error::{Error, ErrorKind, Result};
 
 /// How many responses and pipes one getter call may hold open.
-const MAX_OPEN: usize = 64;
+const MAX_OPEN: usize = 128;
 
 /// The slots of every host and port.
 pub(super) struct Hosts {

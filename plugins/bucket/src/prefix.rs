@@ -9,8 +9,8 @@ use crate::index::Index;
 use crate::listing::Listing;
 use crate::{Bucket, Object, Outcome, object};
 
-/// How many requests are under way at once. The host allows 64.
-const WINDOW: usize = 60;
+/// How many requests are under way at once. The host allows 128.
+const WINDOW: usize = 120;
 
 /// Responses are read in turn, so no more are asked for while this much is waiting.
 const WINDOW_BYTES: u64 = 64 << 20;

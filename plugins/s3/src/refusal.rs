@@ -56,7 +56,7 @@ impl Refusal {
             ("SignatureDoesNotMatch", _) => (
                 Unauthorized,
                 "the signature was turned down",
-                "check the secret key; in an address, write its `+` as %2B",
+                "check the secret key, and that no proxy on the way changes requests",
             ),
             ("NoSuchBucket", _) => (NotFound, "there is no such bucket", "check its name"),
             ("InvalidObjectState", _) => {

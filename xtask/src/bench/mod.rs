@@ -4,6 +4,7 @@ mod bucket;
 mod cases;
 mod chart;
 mod growth;
+mod modules;
 mod network;
 mod peers;
 mod race;
@@ -27,6 +28,7 @@ const CASES: &[(&str, Case)] = &[
     ("next-commit", cases::next_commit),
     ("tarball", cases::tarball),
     ("targets", cases::many_targets),
+    ("roots", modules::roots),
     ("latency", cases::latency),
     ("tags", network::many_tags),
     ("sparse", network::sparse),
