@@ -71,19 +71,25 @@ fn the_probe_moves_no_payload_and_a_version_pins() {
 }
 
 #[test]
-fn an_object_that_changes_after_the_probe_is_filed_under_its_new_revision() {
-    // The second server takes no notice of `If-Match`.
-    for heeds_conditions in [true, false] {
+fn an_object_that_changes_after_the_probe_is_filed_under_the_revision_that_arrived() {
+    for (heeds_conditions, gives_old_versions, revision, content) in [
+        (true, true, "version:1", "one"),
+        (true, false, "version:2", "two"),
+        (false, false, "version:2", "two"),
+    ] {
         let once = Once::new();
         let site = Site::with(move |bucket, request| {
+            if request.query().contains("versionId") && !gives_old_versions {
+                return Some(Reply::status(403));
+            }
             is_download(request).then(|| once.call_once(|| bucket.put("f", "two")))?;
             let bare = cas_testkit::Request { headers: Vec::new(), ..request.clone() };
             (!heeds_conditions).then(|| bucket.handle(&bare))
         });
         site.bucket.put("f", "one");
         let world = world();
-        assert_eq!(world.get(&site.source(S3, "f"), "out").json()["revision"], "version:2");
-        assert_eq!(world.read("out/f"), "two");
+        assert_eq!(world.get(&site.source(S3, "f"), "out").json()["revision"], revision);
+        assert_eq!(world.read("out/f"), content);
     }
 }
 
