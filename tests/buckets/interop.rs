@@ -31,10 +31,9 @@ fn oracle(world: &World, source: &str, proxy: &str) -> Snapshot {
 #[test]
 #[ignore = "needs weed, rclone, tofu and curl: run cargo xtask interop"]
 fn an_s3_server_takes_the_signatures_and_gives_what_tofu_gets() {
-    let (host, mut world) = (world(), world());
+    let (host, world) = (world(), world());
     let weed = Seaweed::start(&host);
     let url = weed.url();
-    world.set_env("AWS_ENDPOINT_URL", &url);
     lay_out(&host);
     (0..1001).for_each(|index| _ = host.write(format!("upload/paged/{index}"), ""));
     // The large file goes up in parts, which gives it another kind of ETag.
@@ -45,9 +44,15 @@ fn an_s3_server_takes_the_signatures_and_gives_what_tofu_gets() {
     let source = |rest: &str, secret: &str| {
         format!("s3::{url}/bucket/{rest}aws_access_key_id=id&aws_access_key_secret={secret}")
     };
-    for (rest, to) in [("m?", "m"), ("v1.tar.gz?region=eu-west-1&", "packed")] {
-        world.get(&source(rest, "secret"), to).success().never_says("warning");
-        world.snapshot(to).assert_eq(&oracle(&world, &source(rest, "secret"), &url));
+    // Only a variable makes tofu speak plain HTTP.
+    let tofu = crate::world()
+        .with_env("AWS_ENDPOINT_URL", &url)
+        .with_env("AWS_ACCESS_KEY_ID", "id")
+        .with_env("AWS_SECRET_ACCESS_KEY", "secret");
+    for (key, to) in [("m", "m"), ("v1.tar.gz", "packed")] {
+        world.get(&source(&format!("{key}?"), "secret"), to).success().never_says("warning");
+        let at_amazon = format!("s3::https://s3.amazonaws.com/bucket/{key}");
+        world.snapshot(to).assert_eq(&oracle(&tofu, &at_amazon, &url));
     }
     for name in ["n", "paged"] {
         world.get(&source(&format!("{name}?"), "secret"), name).success();
