@@ -77,8 +77,8 @@ pub use self::install::{Cache, Placed};
 pub use self::modules::Tool;
 pub use self::policy::Policy;
 pub use self::project::{
-    Drift, ExportOptions, Failed, OutdatedReport, Project, RootReport, Standing, SyncOptions,
-    SyncReport, TargetStatus,
+    Drift, ExportOptions, Failed, OutdatedReport, PinChange, Project, RootReport, Standing,
+    SyncOptions, SyncReport, TargetStatus,
 };
 pub use self::resolve::{Finding, Probe, Ruling};
 pub use self::rule::Rule;

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use serde::de::DeserializeOwned;
 
@@ -11,11 +12,12 @@ use crate::error::{Error, ErrorKind, Result};
 pub(crate) struct TomlFile {
     name: String,
     text: String,
+    line_ends: OnceLock<Vec<usize>>,
 }
 
 impl TomlFile {
     pub(crate) fn new(name: impl Display, text: String) -> Self {
-        Self { name: name.to_string(), text }
+        Self { name: name.to_string(), text, line_ends: OnceLock::new() }
     }
 
     pub(crate) fn read(path: &std::path::Path) -> Result<Self> {
@@ -105,7 +107,8 @@ impl TomlFile {
     }
 
     pub(crate) fn line(&self, span: Range<usize>) -> usize {
-        1 + self.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count()
+        let find = || self.text.match_indices('\n').map(|(at, _)| at).collect();
+        1 + self.line_ends.get_or_init(find).partition_point(|&end| end < span.start)
     }
 }
 

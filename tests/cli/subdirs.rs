@@ -39,7 +39,7 @@ fn links_that_leave_the_source_need_a_flag() {
     error: git::http://127.0.0.1:[PORT]/r.git: these symlinks would point outside the target:
       root -> /etc
       up -> here/..
-    help: if you trust the source, pass --allow-escaping-links; in cas.toml, `escaping-links = "omit"` leaves them out
+    help: if you trust the source, pass --allow-escaping-links; under [sources] in cas.toml, `escaping-links = "omit"` leaves them out
     "#);
     assert!(setup.leftovers().is_empty());
 

@@ -81,6 +81,7 @@ fn a_moved_tag_is_a_warning_even_when_quiet_and_a_branch_is_not() {
     setup.cas("sync").success();
     setup.push("2");
     ["v1.0.0", "stable"].iter().for_each(|tag| _ = setup.repo.git(&["tag", "--force", tag]));
+    assert_eq!(setup.cas("outdated").success().stderr.matches("TAG MOVED").count(), 2);
     let moved = setup.cas("update --dry-run --json").json_lines();
     assert_eq!(
         Vec::from_iter(moved.iter().map(|it| it["change"]["moved"].clone())),

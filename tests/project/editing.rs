@@ -18,6 +18,10 @@ fn init_lists_the_modules_that_no_other_calls() {
     assert!(written.ends_with("tool = \"terraform\"\n"), "{written}");
     world.run(["-C", "p", "init"]).failure(1).stderr_has("exists already");
     assert_eq!(world.read("p/cas.toml"), written);
+    ["g/modules/x/main.tf", "g/unit/terragrunt.hcl"]
+        .iter()
+        .for_each(|path| _ = world.write(path, ""));
+    assert_eq!(world.run(["-C", "g", "init", "--json"]).json()["roots"], serde_json::json!([]));
     world.run(["-C", "absent", "init"]).failure(1).stderr_has("cannot enter");
 }
 

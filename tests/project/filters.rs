@@ -107,6 +107,7 @@ fn a_wrong_key_is_named_with_its_line_and_what_to_write() {
         ("include = ['!a']", 1, "without `!`"),
         ("exclude = ['./docs']", 3, "write \"/docs\""),
         ("exclude = ['']", 3, "is empty"),
+        ("[sources.u]\nsource = 'git::https://example.com/r.git?version=^1'", 3, "~>"),
         ("excludes = ['a']", 3, "`exclude`"),
         ("escaping_links = 'omit'", 3, "`escaping-links`"),
         ("escaping-links = 'allow'", 3, "`refuse`, `omit`, `keep`"),

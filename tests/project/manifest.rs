@@ -38,7 +38,7 @@ fn a_mistake_is_named_with_its_line_before_anything_changes() {
     symlink(setup.world.path("alias"), ".");
     for (line, message) in [
         ("b = { sorce = './x' }", "unknown field `sorce`, expected one of `source`, `mutable`"),
-        ("[source]", "unknown field `source`, expected `sources` or `getters`"),
+        ("[source]", "unknown field `source`, expected one of `sources`, `getters`"),
         ("b = 3", "expected an address, or a table with `source`"),
         ("b = 'example.com/x'", "is not a source address"),
         ("b = 'https://me:hunter2@h/x", "invalid literal string"),

@@ -59,3 +59,32 @@ fn where_they_disagree_cas_toml_decides_or_the_source_is_resolved_anew() {
     setup.world.write("cas.toml", "[sources]\n<<<<<<< HEAD\n=======\n>>>>>>> other\n");
     setup.cas("sync").failure(2).stderr_has("cas.toml:2: it has the markers of a merge conflict");
 }
+
+/// One branch holds a source at the revision that it has, and the other updates it.
+#[test]
+fn one_sides_address_never_gets_the_others_revision() {
+    for is_range in [true, false] {
+        let setup = Setup::new();
+        setup.repo.tag("v1.0.0");
+        let git =
+            |line: &str| setup.world.sh(&format!("git -c user.name=n -c user.email=e {line}"));
+        let commit = format!("$?ref={}", setup.repo.rev_parse("HEAD"));
+        let (loose, held) =
+            if is_range { ("$?version=~> 1.0", "$?version=1.0.0") } else { ("$", &*commit) };
+        setup.manifest(&[("t", loose)]);
+        setup.cas("sync").success();
+        ["init -qb main .", "add cas.*", "commit -qm base", "switch -qc hold"]
+            .into_iter()
+            .for_each(git);
+        setup.manifest(&[("t", held)]);
+        setup.cas("sync").success();
+        ["commit -qam hold", "switch -q main"].into_iter().for_each(git);
+        setup.push("2");
+        setup.repo.tag("v1.1.0");
+        setup.cas("update").success();
+        ["commit -qam bump", "merge hold || true"].into_iter().for_each(git);
+        setup.cas("sync --locked").failure(if is_range { 2 } else { 5 });
+        setup.cas(if is_range { "sync" } else { "update" }).success();
+        assert_eq!(setup.version("t"), "1");
+    }
+}

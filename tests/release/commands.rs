@@ -85,7 +85,7 @@ fn every_command_takes_its_arguments_and_flags() {
 #[test]
 fn help_does_not_excuse_what_comes_before_it() {
     let world = world();
-    for line in ["no-such", "sync --no-such", "status extra", "sync --link-mode no-such"] {
+    for line in ["no-such", "sync --no-such", "store info extra", "sync --link-mode no-such"] {
         world.run(line.split(' ').chain(["--help"])).failure(2);
     }
 }

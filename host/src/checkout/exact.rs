@@ -17,6 +17,29 @@ impl Checkout {
     /// Hashes all of `dest`, and so needs no store and no record. `None` if that gives `digest`.
     /// Otherwise the paths that differ, as far as they can be told.
     pub(crate) fn prove(&self, dest: &Path, digest: Digest) -> Result<Option<Vec<String>>> {
+        let (found, mut paths) = self.hash(dest)?;
+        if paths.is_empty() && found.digest() == digest {
+            return Ok(None);
+        }
+        if let Some(locked) = self.known_tree(digest) {
+            paths.extend(lacked_by(&found, &locked).chain(lacked_by(&locked, &found)));
+        }
+        Ok(Some(paths.into_iter().collect()))
+    }
+
+    /// The files in `dest` whose content `tree` does not have at their paths. Git's own do not count.
+    pub(crate) fn extras(&self, dest: &Path, tree: &Tree) -> Result<Vec<String>> {
+        let is_extra = |entry: &&Entry| match (&entry.node, tree.get(entry.path.as_bytes())) {
+            (Node::Directory, _) => false,
+            (Node::File(found), Some(Node::File(own))) => found.content != own.content,
+            (found, own) => Some(found) != own,
+        };
+        let found = self.hash(dest)?.0;
+        Ok(found.entries().iter().filter(is_extra).map(|entry| entry.path.to_string()).collect())
+    }
+
+    /// A directory as a tree, and the paths in it that no tree can have.
+    fn hash(&self, dest: &Path) -> Result<(Tree, BTreeSet<String>)> {
         let _target = self.open(dest)?;
         let read = |found: &DirEntry| {
             self.cancel.check()?;
@@ -25,16 +48,9 @@ impl Checkout {
             Ok(entry.map(|(path, node)| Entry { path, node }).ok_or_else(|| show(&path)))
         };
         let read: Vec<_> = beneath(dest)?.par_iter().map(read).collect::<Result<_>>()?;
-        let mut paths: BTreeSet<_> =
-            read.iter().filter_map(|it| it.as_ref().err().cloned()).collect();
+        let paths: BTreeSet<_> = read.iter().filter_map(|it| it.as_ref().err().cloned()).collect();
         let found = Tree::new(read.into_iter().flatten().collect())?;
-        if paths.is_empty() && found.digest() == digest {
-            return Ok(None);
-        }
-        if let Some(locked) = self.known_tree(digest) {
-            paths.extend(lacked_by(&found, &locked).chain(lacked_by(&locked, &found)));
-        }
-        Ok(Some(paths.into_iter().collect()))
+        Ok((found, paths))
     }
 }
 

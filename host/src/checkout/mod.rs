@@ -192,10 +192,6 @@ impl Checkout {
         files::remove(dest)
     }
 
-    pub(crate) fn is_dry_run(&self) -> bool {
-        self.options.dry_run
-    }
-
     /// The paths at which `dest` differs from a tree, leaving aside files that are not the tree's.
     /// `None` if the directory or the tree is not to be had.
     pub(crate) fn compare(&self, dest: &Path, tree: Digest) -> Result<Option<Vec<String>>> {

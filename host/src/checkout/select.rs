@@ -249,7 +249,7 @@ fn escaping(links: &[&Entry]) -> Error {
     });
     ErrorKind::Refused
         .error(format!("these symlinks would point outside the target:{}", text::list(links)))
-        .with_help("if you trust the source, pass --allow-escaping-links; in cas.toml, `escaping-links = \"omit\"` leaves them out")
+        .with_help("if you trust the source, pass --allow-escaping-links; under [sources] in cas.toml, `escaping-links = \"omit\"` leaves them out")
 }
 
 #[cfg(test)]

@@ -6,8 +6,8 @@ use std::path::Path;
 
 use anyhow::Result;
 use cas::{
-    Cache, Change, Drift, Failed, OutdatedReport, Placed, RootReport, Standing, SyncReport,
-    TargetStatus,
+    Cache, Change, Drift, Edition, Failed, OutdatedReport, PinChange, Placed, RootReport, Standing,
+    SyncReport, TargetStatus,
 };
 
 use crate::console::{Console, count, describe};
@@ -35,27 +35,45 @@ pub fn synced(report: &SyncReport, mood: Mood, console: &Console) -> Result<Exit
         Mood::Would => print_foreseen(report, console),
     };
     let verb = if mood == Mood::Did { "discarded" } else { "would discard" };
-    let mut moved = BTreeSet::new();
-    for (Placed { source, dest, .. }, change) in changes(report) {
+    for (Placed { dest, .. }, change) in changes(report) {
         for path in &change.discarded {
             console.notice(format_args!("{verb} {}", dest.join(path).display()));
         }
-        if let (true, Some(from)) = (change.moved, &change.from) {
-            moved.insert(format!(
-                "{source} was locked at {from}, and now has other content at {}",
-                change.to
-            ));
-        }
     }
+    let printed =
+        printed.and_then(|()| report.pins.iter().try_for_each(|it| print_pin(it, mood, console)));
+    let of_pins = report.pins.iter().filter_map(|it| Some((&it.pin, it.change.as_ref()?)));
+    let all = changes(report).map(|(placed, change)| (&placed.source, change)).chain(of_pins);
+    let moved = all.filter(|(_, change)| change.moved);
+    let moved: BTreeSet<_> = moved
+        .filter_map(|(source, it)| Some(moved_tag(source, it.from.as_ref()?, &it.to)))
+        .collect();
     let succeeded = report.placed.iter().map(|it| &it.dest).chain(&report.removed);
     let succeeded = succeeded.chain(report.roots.iter().map(|it| &it.root)).count();
     let exit = failures(&report.failed, succeeded, console);
-    for tag in moved {
-        console.notice(format_args!(
-            "warning: TAG MOVED: {tag}\nhelp: a release should never change; find out why before you commit cas.lock"
-        ));
-    }
+    moved.iter().for_each(|warning| console.notice(warning));
     printed.and(exit)
+}
+
+fn moved_tag(source: &str, from: &Edition, to: &Edition) -> String {
+    format!(
+        "warning: TAG MOVED: {source} was locked at {from}, and now has other content at {to}\n\
+         help: a release should never change; find out why before you lock it anew"
+    )
+}
+
+fn print_pin(change: &PinChange, mood: Mood, console: &Console) -> Result<()> {
+    let (pin, details) = (&change.pin, change.change.as_ref().map(|it| details(it, "\n  ")));
+    match (mood, details) {
+        (Mood::Did, None) => console.done(change, format_args!("unlocked {pin}")),
+        (Mood::Did, Some(details)) => {
+            console.done(change, format_args!("locked {pin} anew{details}"))
+        }
+        (Mood::Would, None) => console.answer(change, format_args!("would unlock {pin}")),
+        (Mood::Would, Some(details)) => {
+            console.answer(change, format_args!("would lock {pin} anew{details}"))
+        }
+    }
 }
 
 fn print_done(report: &SyncReport, console: &Console) -> Result<()> {
@@ -94,7 +112,9 @@ fn print_foreseen(report: &SyncReport, console: &Console) -> Result<()> {
         let json = serde_json::json!({ "dest": dest.to_string_lossy(), "removed": true });
         console.answer(&json, format_args!("would remove {}", dest.display()))?;
     }
-    if changes(report).next().is_none() && report.removed.is_empty() && report.failed.is_empty() {
+    let is_same =
+        changes(report).next().is_none() && report.removed.is_empty() && report.pins.is_empty();
+    if is_same && report.failed.is_empty() {
         console.note("nothing would change");
     }
     Ok(())
@@ -168,6 +188,9 @@ pub fn status(drifted: &[TargetStatus], console: &Console) -> Result<Exit> {
         let (dest, paths) = (target.dest.display(), list(&target.paths, "\n  "));
         console.answer(target, format_args!("{dest}: {status}{paths}"))?;
     }
+    if drifted.iter().any(|it| it.status == Drift::Changed && it.paths.is_empty()) {
+        console.note("help: `cas sync --exact --dry-run` names the files that differ");
+    }
     if drifted.is_empty() {
         console.note("every target matches cas.lock");
     }
@@ -200,6 +223,9 @@ pub fn outdated(report: &OutdatedReport, console: &Console) -> Result<Exit> {
         console.print(line(&heads))?;
     }
     report.sources.iter().zip(&rows).try_for_each(|(it, row)| console.answer(it, line(row)))?;
+    for Standing { source, locked, wanted, .. } in report.sources.iter().filter(|it| it.moved) {
+        locked.iter().for_each(|locked| console.notice(moved_tag(source, locked, wanted)));
+    }
     match report.sources.iter().filter(|it| it.outdated).count() {
         0 if report.failed.is_empty() => console.note("every source is up to date"),
         0 => {}

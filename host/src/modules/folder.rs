@@ -1,8 +1,8 @@
 //! Making a root's folder of modules hold its plan.
 //!
-//! The folder is the tool's, which replaces whatever stands at a call's key. So does `cas`, unless it
-//! filled that very directory: that is a target like any other, and edits in it are safe.
+//! A package that `cas` filled is a target like any other. The rest of the folder is the tool's.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -10,7 +10,7 @@ use std::time::SystemTime;
 use super::Modules;
 use super::manifest::{MANIFEST, Manifest};
 use super::walk::{Plan, Planned};
-use crate::checkout::{Checkout, CheckoutOptions, STAGING};
+use crate::checkout::{Checkout, CheckoutOptions, Edition, STAGING};
 use crate::error::{Doing, Error, ErrorKind, Result};
 use crate::event::Events;
 use crate::install::Placed;
@@ -31,6 +31,8 @@ struct Folder {
     path: PathBuf,
     before: Manifest,
     after: Manifest,
+    /// The keys of the packages that cannot be placed.
+    blocked: BTreeSet<String>,
     done: Installed,
 }
 
@@ -43,22 +45,19 @@ impl Modules<'_> {
         let _slot = self.open_folders.acquire().await;
         let _turn = if self.options.dry_run { None } else { self.take_turn(&path).await? };
         let (checkout, events) = (&self.installer.checkout, self.events.clone());
-        let opened = checkout.run(CheckoutOptions { exact: false, ..self.options }, {
-            let plan = plan.clone();
-            move |checkout| Folder::make_room(plan, &checkout, &events)
-        });
+        let (options, own) = (CheckoutOptions { exact: false, ..self.options }, plan.clone());
+        let opened = checkout.run(options, move |it| Folder::make_room(own, &it, options, &events));
         let mut folder = opened.await?;
 
-        let packages = Vec::from_iter(plan.packages());
+        let packages =
+            Vec::from_iter(plan.packages().filter(|it| !folder.blocked.contains(&it.key())));
         let results = task::for_all(0..packages.len(), |index| {
             self.installer.install(packages[index].request(self.options))
         });
         for (package, result) in packages.iter().zip(results.await) {
             let key = package.key();
             match result {
-                Ok((placed, _)) => {
-                    folder.done.placed.push(Placed { dest: plan.root.shown(&key), ..placed })
-                }
+                Ok((placed, _)) => folder.note(&key, placed),
                 Err(error) => folder.fail(&key, error),
             }
         }
@@ -99,24 +98,37 @@ impl Plan {
 impl Folder {
     /// Removes what is no longer called or is in a package's way. Until the packages are placed,
     /// `modules.json` lists none that will change, so that the tool never trusts half of an update.
-    fn make_room(plan: Arc<Plan>, checkout: &Checkout, events: &Events) -> Result<Self> {
+    fn make_room(
+        plan: Arc<Plan>,
+        checkout: &Checkout,
+        options: CheckoutOptions,
+        events: &Events,
+    ) -> Result<Self> {
         let path = plan.root.folder_path();
         let before = Manifest::read(&path);
         let (after, mut meanwhile) = (plan.manifest(&before), before.clone());
-        let mut folder =
-            Self { plan: plan.clone(), path, before, after, done: Installed::default() };
+        let (blocked, done) = Default::default();
+        let mut folder = Self { plan: plan.clone(), path, before, after, blocked, done };
         folder.remove_uncalled(checkout, events)?;
         for (key, planned) in &plan.calls {
             let dest = folder.path.join(key);
             match planned {
-                Planned::Package(_, package) => match checkout.holdings(&dest) {
+                Planned::Package(record, package) => match checkout.holdings(&dest) {
                     Some(trees) if trees == [package.tree.digest()] => continue,
                     Some(_) => {}
-                    None => checkout.discard(&dest)?,
+                    None => {
+                        let holds =
+                            folder.before.0.get(key).is_some_and(|old| old.holds_for(record));
+                        if let Err(error) = package.take_over(holds, checkout, options, events) {
+                            folder.blocked.insert(key.clone());
+                            folder.fail(key, error);
+                            continue;
+                        }
+                    }
                 },
                 Planned::Link(_, target) if dest.read_link().ok().as_ref() != Some(target) => {
                     checkout.discard(&dest)?;
-                    if !checkout.is_dry_run() {
+                    if !options.dry_run {
                         link(&folder.path, key, target)?;
                     }
                 }
@@ -124,7 +136,7 @@ impl Folder {
             }
             meanwhile.remove_branch(key);
         }
-        if meanwhile != folder.before && !checkout.is_dry_run() {
+        if meanwhile != folder.before && !options.dry_run {
             meanwhile.write(&folder.path)?;
         }
         Ok(folder)
@@ -174,11 +186,23 @@ impl Folder {
         Ok(())
     }
 
-    /// A package that holds the user's edits keeps its old records, or `init` would delete it.
+    /// Only `modules.json` knows the version of a package that the tool downloaded.
+    fn note(&mut self, key: &str, mut placed: Placed) {
+        let old = self.before.0.get(key).and_then(|record| record.version());
+        if let Some((change, version)) = placed.change.as_mut().zip(old) {
+            change
+                .from
+                .get_or_insert(Edition { version: Some(text::printable(version)), revision: None });
+        }
+        self.done.placed.push(Placed { dest: self.plan.root.shown(key), ..placed });
+    }
+
+    /// A package that holds the user's edits keeps its old record, or `init` would delete it. Those that
+    /// it calls are placed all the same, and listed as they now are.
     fn fail(&mut self, key: &str, error: Error) {
-        self.after.remove_branch(key);
-        if error.kind() == ErrorKind::Conflict {
-            self.after.0.extend(self.before.branch(key));
+        match self.before.0.get(key).filter(|_| error.kind() == ErrorKind::Conflict) {
+            Some(old) => drop(self.after.0.insert(key.into(), old.clone())),
+            None => self.after.remove_branch(key),
         }
         self.done.failed.push((self.plan.root.shown(key), error));
     }

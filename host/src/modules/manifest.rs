@@ -36,6 +36,14 @@ impl Record {
         Self { key: key.into(), source, version, dir: dir.display().to_string() }
     }
 
+    pub(super) fn source(&self) -> &str {
+        &self.source
+    }
+
+    pub(super) fn version(&self) -> Option<&str> {
+        self.version.as_deref()
+    }
+
     /// Whether both lead the tool to the same files. It writes a source again in its own spelling.
     pub(super) fn agrees_with(&self, other: &Self) -> bool {
         self.version == other.version && self.dir == other.dir

@@ -7,12 +7,14 @@ mod address;
 mod config;
 mod expr;
 mod folder;
+mod heredoc;
 mod manifest;
 mod package;
 mod place;
 mod root;
 mod scope;
 mod syntax;
+mod takeover;
 mod tool;
 mod walk;
 

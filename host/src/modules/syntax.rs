@@ -46,6 +46,7 @@ impl File {
 }
 
 fn of_hcl(name: &str, text: &str) -> Result<File> {
+    let text = &*super::heredoc::defuse(text);
     let body = hcl_edit::parser::parse_body(text)
         .map_err(|error| invalid(name, error.location().line(), error.message()))?;
     let mut file = File { values: arguments(&body), ..File::default() };

@@ -11,6 +11,7 @@ use crate::source::Source;
 pub enum Tool {
     /// It also reads `.tofu` files, and its registry is `registry.opentofu.org`.
     #[default]
+    #[serde(alias = "tofu")]
     OpenTofu,
     /// Its registry is `registry.terraform.io`.
     Terraform,

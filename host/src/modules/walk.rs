@@ -105,6 +105,9 @@ impl Walk<'_> {
         let (tool, directory) = (self.modules.tool, self.root.directory.clone());
         let tests = task::blocking(move |_| match config::is_module(tool, &directory) {
             true => config::test_calls(tool, &directory),
+            false if !directory.exists() => {
+                Err(ErrorKind::Invalid.error("there is no such directory"))
+            }
             false => Err(ErrorKind::Invalid
                 .error("it is not a directory with .tf files")
                 .with_help("name the directory in which you run `init`")),

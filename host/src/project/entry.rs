@@ -34,6 +34,10 @@ pub(super) struct Locked {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     revision: Option<String>,
     pub(super) tree: Digest,
+    /// A hash of all the other fields. Two branches that change one entry both change this line, so git
+    /// cannot merge one's constraint with the other's revision in silence. Version 1 has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    seal: Option<String>,
     /// Where in its package a registry says that a module is.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     subdirs: Vec<Subdir>,
@@ -61,7 +65,9 @@ impl Locked {
     pub(super) fn new(source: &Source, filter: &Filter, Pin { tree, mut trail }: Pin) -> Self {
         let Hop { getter, revision, .. } = trail.remove(0);
         let Filter { include, exclude, omits_escaping_links } = filter.clone();
-        Self {
+        let is_chosen =
+            !source.is_in_registry() && getter == "git" && source.parameter("version").is_some();
+        let entry = Self {
             source: source.to_string(),
             source_digest: hidden_digest(source),
             constraint: None,
@@ -71,15 +77,52 @@ impl Locked {
             getter,
             revision,
             tree,
+            seal: None,
             subdirs: Vec::new(),
             via: trail,
-        }
+        };
+        if is_chosen || *filter != Filter::default() { entry.sealed() } else { entry }
     }
 
     pub(super) fn of_package(Package { source, found, .. }: &Package) -> Self {
         let own = Self::new(source, &Filter::default(), found.pin.clone());
         let CallKey { source, constraint, source_digest } = CallKey::of(source);
-        Self { source, constraint, source_digest, subdirs: found.subdirs.clone(), ..own }
+        Self { source, constraint, source_digest, subdirs: found.subdirs.clone(), ..own }.sealed()
+    }
+
+    fn sealed(self) -> Self {
+        let entry = Self { seal: None, ..self };
+        let hash = Digest::of(&serde_json::to_vec(&entry).expect("it has string keys")).hex();
+        Self { seal: Some(hash[..8].into()), ..entry }
+    }
+
+    /// False for one that is pieced together from two.
+    pub(super) fn is_intact(&self) -> bool {
+        self.seal.is_none() || self.clone().sealed().seal == self.seal
+    }
+
+    /// Whether `cas` 0.1.0 could have written it.
+    pub(super) fn is_version_1(&self) -> bool {
+        self.seal.is_none() && self.filter() == Filter::default()
+    }
+
+    /// Whether the address names one commit or version outright, and the entry has another. With no
+    /// seal, a merge can leave it so.
+    pub(super) fn is_doubtful(&self, source: &Source) -> bool {
+        let is_commit =
+            |name: &String| name.len() >= 40 && name.bytes().all(|it| it.is_ascii_hexdigit());
+        let is_exact = |name: &String| {
+            source.is_in_registry()
+                && name.split('.').count() == 3
+                && name.bytes().all(|it| it == b'.' || it.is_ascii_digit())
+        };
+        let named = source
+            .parameter("ref")
+            .filter(is_commit)
+            .or(source.parameter("version").filter(is_exact));
+        named
+            .zip(self.revision.as_ref())
+            .is_some_and(|(named, locked)| !locked.contains(&named.to_lowercase()))
     }
 
     /// The address that it was written for, unless part of that is hidden.
@@ -139,7 +182,9 @@ impl Locked {
     }
 
     fn is_for(&self, source: &Source) -> bool {
-        source.is_written(&self.source) && self.source_digest == hidden_digest(source)
+        source.is_written(&self.source)
+            && self.source_digest == hidden_digest(source)
+            && self.is_intact()
     }
 
     /// `source` must be the one that it was written for.

@@ -31,6 +31,8 @@ pub(super) struct ProjectFile {
 
 #[derive(Debug)]
 pub(super) struct Target {
+    /// Where it is written, for a mistake that only its getter can find.
+    pub(super) line: usize,
     pub(super) source: Source,
     pub(super) mutable: bool,
     pub(super) filter: Filter,
@@ -110,7 +112,7 @@ impl ProjectFile {
             let at_key = |error| file.at(key.span(), error);
             let name = TargetName::parse(key.get_ref()).map_err(at_key)?;
             places.push((name.locate(root).map_err(at_key)?, key.clone()));
-            targets.insert(name, table.into_target(root).map_err(at_key)?);
+            targets.insert(name, table.into_target(root, file.line(key.span())).map_err(at_key)?);
         }
 
         places.sort();
@@ -159,7 +161,7 @@ impl ProjectFile {
 }
 
 impl SourceTable {
-    fn into_target(self, root: &Path) -> Result<Target> {
+    fn into_target(self, root: &Path, line: usize) -> Result<Target> {
         if self.include.as_ref().is_some_and(|list| list.iter().all(Pattern::is_negated)) {
             let error = ErrorKind::Invalid.error("`include` includes nothing");
             return Err(
@@ -174,6 +176,7 @@ impl SourceTable {
         let keeps_escaping_links = self.escaping_links == EscapingLinks::Keep;
         let source = Source::parse_in(&self.source, root)?;
         Ok(Target {
+            line,
             source,
             mutable: self.mutable,
             sparse: self.sparse,

@@ -1,5 +1,6 @@
 //! Starting a project.
 
+use std::cell::Cell;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -9,6 +10,8 @@ use super::{PROJECT_FILE, Project};
 use crate::error::{ErrorKind, Result};
 use crate::files;
 use crate::modules::{self, Tool};
+
+const TERRAGRUNT: &str = "terragrunt.hcl";
 
 const SOURCES: &str = "\
 # Each line names a directory and what it holds. `cas add SOURCE [DEST]` writes one.
@@ -29,9 +32,17 @@ impl Project {
             let error = ErrorKind::Conflict.error(format!("{} exists already", path.display()));
             return Err(error.with_help("add a source to it with `cas add`"));
         }
-        let found =
-            modules::modules_beneath(Tool::default(), &root, |it| it.join(PROJECT_FILE).exists());
-        let roots = modules::uncalled(Tool::default(), found);
+        let has_terragrunt = Cell::new(root.join(TERRAGRUNT).exists());
+        let found = modules::modules_beneath(Tool::default(), &root, |directory| {
+            has_terragrunt.set(has_terragrunt.get() || directory.join(TERRAGRUNT).exists());
+            directory.join(PROJECT_FILE).exists()
+        });
+        // Terragrunt's roots are copies that it makes, and to list others would drop their pins.
+        let roots = if has_terragrunt.get() {
+            Vec::new()
+        } else {
+            modules::uncalled(Tool::default(), found)
+        };
         let mut text = String::from(SOURCES);
         if !roots.is_empty() {
             let names = roots.iter().flat_map(|it| it.strip_prefix(&root)).map(or_here);

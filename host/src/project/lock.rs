@@ -7,12 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::entry::{CallKey, Locked};
 use super::name::TargetName;
-use crate::checkout::Filter;
 use crate::error::{Error, ErrorKind, Result};
 use crate::files::{self, Flush};
 use crate::toml_file::TomlFile;
 
-/// Version 2 adds modules and filters. A file with neither is written as version 1.
+/// Version 2 adds modules, filters and seals. A file with none is written as version 1.
 const NEWEST_VERSION: u32 = 2;
 const HEADER: &str =
     "# Written by `cas sync` and `cas update`. Commit it, and do not edit it by hand.\n";
@@ -68,7 +67,7 @@ impl LockFile {
         }
         let Written { targets, modules: listed, .. } = file.parse().map_err(damaged)?;
         let mut modules = ModulePins::new();
-        for entry in listed {
+        for entry in listed.into_iter().filter(Locked::is_intact) {
             let (key, tree) = (entry.key(), entry.tree);
             if modules.insert(key.clone(), entry).is_some_and(|other| other.tree != tree) {
                 return Err(damaged(ErrorKind::Invalid.error(format!("{name} pins {key} twice"))));
@@ -78,7 +77,7 @@ impl LockFile {
     }
 
     pub(crate) fn write(&self, path: &Path) -> Result<()> {
-        let is_plain = self.targets.values().all(|entry| entry.filter() == Filter::default());
+        let is_plain = self.targets.values().all(Locked::is_version_1);
         let written = Written {
             version: if is_plain && self.modules.is_empty() { 1 } else { NEWEST_VERSION },
             targets: self.targets.clone(),

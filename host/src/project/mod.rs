@@ -31,7 +31,7 @@ pub(crate) use self::lock::LockFile;
 pub(crate) use self::modules::install_unlocked;
 use self::name::TargetName;
 pub use self::outdated::{OutdatedReport, Standing};
-pub use self::report::{Failed, RootReport, SyncOptions, SyncReport};
+pub use self::report::{Failed, PinChange, RootReport, SyncOptions, SyncReport};
 pub(crate) use self::selection::Selection;
 pub(crate) use self::status::Proof;
 pub use self::status::{Drift, TargetStatus};
@@ -122,6 +122,9 @@ impl Project {
                 Some(locked) if locked.fits(target) => None,
                 Some(locked) if locked.pin_for(&target.source).is_some() => {
                     Some(format!("{name} (what it leaves out has changed)"))
+                }
+                Some(locked) if !locked.is_intact() => {
+                    Some(format!("{name} (its entry was edited, or merged from two)"))
                 }
                 Some(_) => Some(format!("{name} (its source has changed)")),
             });

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use super::entry::{CallKey, Locked};
 use super::lock::ModulePins;
 use super::selection::Selection;
-use super::{Failed, LOCK_FILE, RootReport, SyncOptions, SyncReport};
+use super::{Failed, LOCK_FILE, PinChange, RootReport, SyncOptions, SyncReport};
+use crate::checkout::Change;
 use crate::error::{Error, ErrorKind, Result};
 use crate::install::Installer;
 use crate::modules::{self, Installed, Modules, PackagePin, Plan, Root, Stuck, Tool};
@@ -87,6 +88,8 @@ impl<'a> ModuleSync<'a> {
         for (plan, installed) in plans.iter().zip(installed) {
             report.add_root(&plan.root.name, installed);
         }
+        let dropped = self.before.keys().filter(|key| !pins.contains_key(key));
+        report.pins.extend(dropped.map(|key| PinChange { pin: key.to_string(), change: None }));
         pins.extend(used);
         pins
     }
@@ -98,29 +101,34 @@ impl<'a> ModuleSync<'a> {
         let renewed =
             task::for_all(0..entries.len(), |index| self.renew(entries[index].1, project));
         for ((key, old), renewed) in entries.iter().zip(renewed.await) {
-            let entry = renewed.unwrap_or_else(|error| {
-                report.failed.push(Failed { dest: LOCK_FILE.into(), error });
-                Some(Locked::clone(old))
-            });
-            pins.extend(entry.map(|entry| (CallKey::clone(key), entry)));
+            let (pin, mut entry) = (key.to_string(), Locked::clone(old));
+            match renewed {
+                Ok(None) => {
+                    report.pins.push(PinChange { pin, change: None });
+                    continue;
+                }
+                Ok(Some((new, change))) => {
+                    report.pins.extend(change.is_some().then(|| PinChange { pin, change }));
+                    entry = new;
+                }
+                Err(error) => report.failed.push(Failed { dest: LOCK_FILE.into(), error }),
+            }
+            pins.insert(CallKey::clone(key), entry);
         }
         pins
     }
 
     /// `None` if part of the address is hidden. The next root that makes the call then locks it anew.
-    async fn renew(&self, old: &Locked, project: &Path) -> Result<Option<Locked>> {
+    async fn renew(
+        &self,
+        old: &Locked,
+        project: &Path,
+    ) -> Result<Option<(Locked, Option<Change>)>> {
         let Some(source) = old.source(project) else { return Ok(None) };
         let package = self.modules.renew(source, project.join(LOCK_FILE)).await?;
-        let (new, resolver) = (Locked::of_package(&package), &self.installer.resolver);
-        let (key, from, to) = (old.key(), old.edition(), new.edition());
-        let events = &resolver.setup.events;
-        if old.has_moved(&new, &package.source, resolver).await {
-            events.warn(format_args!("TAG MOVED: {key} has other content at {to} than was locked"));
-        } else if from != to {
-            events
-                .warn(format_args!("{key}: {from} -> {to}; run `cas modules` where it is called"));
-        }
-        Ok(Some(new))
+        let new = Locked::of_package(&package);
+        let change = old.change_to(&new, &package.source, None, self.installer).await;
+        Ok(Some((new, change)))
     }
 
     async fn walk_all(
@@ -149,8 +157,8 @@ impl<'a> ModuleSync<'a> {
         for placed in &mut installed.placed {
             let package = packages[&placed.dest];
             if let Some(old) = self.before.get(&CallKey::of(&package.source)) {
-                old.report(&Locked::of_package(package), &package.source, placed, self.installer)
-                    .await;
+                let (new, change) = (Locked::of_package(package), placed.change.take());
+                placed.change = old.change_to(&new, &package.source, change, self.installer).await;
             }
         }
         Ok(installed)

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use super::changes::is_moved_tag;
 use super::entry::{CallKey, Locked};
 use super::lock::LockFile;
 use super::{Failed, LOCK_FILE, Project};
@@ -33,6 +34,8 @@ pub struct Standing {
     pub newest: Edition,
     /// Whether those three differ.
     pub outdated: bool,
+    /// Whether the locked tag now names another commit.
+    pub moved: bool,
 }
 
 /// One remote's failure does not stop the others, so look at `failed`.
@@ -121,6 +124,10 @@ impl Subject {
                 newest => newest?,
             },
         };
+        let moved = match locked {
+            Some(locked) => is_moved_tag(source, locked, &wanted, resolver).await,
+            None => false,
+        };
         let CallKey { source, constraint, .. } = CallKey::of(source);
         let outdated = locked.as_ref() != Some(&wanted) || newest != wanted;
         Ok(Standing {
@@ -131,6 +138,7 @@ impl Subject {
             wanted,
             newest,
             outdated,
+            moved,
         })
     }
 }

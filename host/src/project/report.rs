@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::checkout::CheckoutOptions;
+use crate::checkout::{Change, CheckoutOptions};
 use crate::error::Error;
 use crate::install::Placed;
 use crate::modules::Tool;
@@ -29,6 +29,8 @@ pub struct SyncReport {
     pub placed: Vec<Placed>,
     /// The roots whose modules are installed, in order of name.
     pub roots: Vec<RootReport>,
+    /// The lock file's entries for modules that changed, where no root's packages show that.
+    pub pins: Vec<PinChange>,
     /// The targets that were dropped from `cas.toml` and the packages that are no longer called, which
     /// are gone now.
     pub removed: Vec<PathBuf>,
@@ -44,6 +46,16 @@ pub struct RootReport {
     pub root: PathBuf,
     /// One for each remote call, nested ones too.
     pub packages: Vec<Placed>,
+}
+
+/// A module's entry in the lock file that was renewed or dropped.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PinChange {
+    /// The address, with its constraint after it in brackets.
+    pub pin: String,
+    /// What is different in its package; `None` if the entry was dropped.
+    pub change: Option<Change>,
 }
 
 /// A target or root that could not be filled or removed.

@@ -138,11 +138,10 @@ impl<'a> ProjectSync<'a> {
         };
         let [listed, asked] =
             [&listed, &list].map(|it| BTreeSet::from_iter(it.iter().map(|root| root.name.clone())));
-        let is_narrowed = self.directories.is_some() && !asked.is_superset(&listed)
-            || self.directories.is_none() && !project.selection.is_all();
         let unlisted = asked.difference(&listed).next().filter(|_| lists_roots);
-        // A root that is not listed says nothing about which pins the project needs.
-        let are_all = lists_roots && !is_narrowed && unlisted.is_none();
+        // Other roots, or another tool, say nothing about which pins the project needs.
+        let is_own_tool = self.options.tool.is_none_or(|tool| tool == project.tool());
+        let are_all = lists_roots && asked == listed && project.selection.is_all() && is_own_tool;
         let pins = sync.run(Roots { list, are_all }, renewed, report).await;
         if let Some(root) = unlisted.filter(|_| pins.len() > before.modules.len()) {
             self.events.warn(format_args!(

@@ -9,10 +9,10 @@ use super::inherit::Inheritance;
 use super::lock::LockFile;
 use super::name::TargetName;
 use super::sync::{Progress, ProjectSync};
-use super::{Failed, Project};
+use super::{Failed, PROJECT_FILE, Project};
 use crate::checkout::{CheckoutOptions, LinkMode};
 use crate::digest::Digest;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::install::{Extent, Installer, Placed, Request};
 use crate::os::{self, FileId};
 use crate::resolve::{Coverage, Pin};
@@ -96,6 +96,11 @@ impl<'a> TargetSync<'a> {
                     progress.report.placed.push(placed);
                 }
                 Err(error) => {
+                    let line = self.project.file.targets[name].line;
+                    let error = match error.kind() {
+                        ErrorKind::Invalid => error.context(format_args!("{PROJECT_FILE}:{line}")),
+                        _ => error,
+                    };
                     has_all_new &= self.own_pin(name).is_some() && self.dest(name).is_dir();
                     progress.report.failed.push(Failed { dest: name.as_ref().into(), error });
                 }
@@ -128,7 +133,8 @@ impl<'a> TargetSync<'a> {
         let locked =
             entry.cloned().unwrap_or_else(|| Locked::new(&target.source, &target.filter, found));
         if let Some(old) = old {
-            old.report(&locked, &target.source, &mut placed, self.installer).await;
+            placed.change =
+                old.change_to(&locked, &target.source, placed.change, self.installer).await;
         }
         Ok((Placed { dest: name.as_ref().into(), ..placed }, locked))
     }
@@ -201,7 +207,8 @@ impl<'a> TargetSync<'a> {
             pin: held.as_ref().map(|(_, pin)| pin),
             pinned_extent: pinned.map(Extent::Part),
             coverage: if target.sparse { Coverage::Sparse } else { Coverage::Usual },
-            recheck: self.is_rechecked(name),
+            recheck: self.is_rechecked(name)
+                || held.as_ref().is_some_and(|it| it.0.is_doubtful(&target.source)),
             ..Request::new(&target.source, dest, options)
         }
     }

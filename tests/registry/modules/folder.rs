@@ -50,7 +50,9 @@ fn an_edit_in_a_package_is_never_lost() {
     estate.cas("modules --mutable live/a").success();
     estate.world.write("live/a/.terraform/modules/net/main.tf", "# debugging");
     estate.publish("net", "2.1.0", &[]);
+    estate.publish("label", "1.1.0", &[]);
     estate.cas("modules live/a").failure(1).stderr_has("main.tf (changed)");
+    assert_eq!(estate.calls("live/a"), "net=2.0.0 net.part net.part.label=1.1.0");
     assert_eq!(estate.world.read("live/a/.terraform/modules/net/main.tf"), "# debugging");
     estate.cas("modules --force live/a").success().stdout_has("2.0.0 -> 2.1.0");
 }

@@ -75,8 +75,14 @@ fn roots_share_a_pin_and_one_root_drops_none_of_anothers() {
     assert!(estate.world.read("cas.lock").contains("acme/net/aws"));
     estate.cas("update live/b").success();
     assert!(estate.calls("live/a").ends_with("label=1.1.0"));
+    estate.cas("modules --tool terraform").success();
+    assert!(estate.world.read("cas.lock").contains("registry.opentofu.org/acme/net"));
     estate.wipe("live/a");
-    estate.cas("sync").success();
+    estate
+        .cas("sync --dry-run")
+        .success()
+        .stdout_has("would unlock tfr://registry.opentofu.org/acme/net/aws (~> 2.0)");
+    estate.cas("sync").success().stdout_has("unlocked tfr://");
     assert!(!estate.world.read("cas.lock").contains("acme/net/aws"));
 }
 
@@ -104,7 +110,8 @@ fn with_no_roots_listed_pins_gather_and_an_update_renews_them() {
     estate.cas("sync").success();
     estate.cas("modules --locked live/a").success();
     assert!(estate.calls("live/a").starts_with("net=2.0.0"));
-    estate.cas("update").success().stderr_has("2.0.0 -> 2.1.0");
+    estate.cas("update --dry-run").success().stdout_has("would lock tfr://").never_says("nothing");
+    estate.cas("update").success().stdout_has("anew\n  2.0.0 -> 2.1.0\n  changed main.tf");
     estate.cas("modules --locked live/a").success();
     assert!(estate.calls("live/a").starts_with("net=2.1.0"));
 }
@@ -148,4 +155,17 @@ fn a_login_in_a_call_reaches_neither_the_lock_file_nor_the_store() {
         "hunter2",
         &["live/a/main.tf", "live/a/.terraform/modules/modules.json"],
     );
+}
+
+#[test]
+fn a_pin_that_is_pieced_together_from_two_counts_for_nothing() {
+    let estate = Estate::nested();
+    estate.publish("net", "2.1.0", &[]);
+    estate.list_roots().cas("sync").success();
+    for file in ["cas.lock", "live/a/main.tf"] {
+        estate.world.write(file, estate.world.read(file).replace("~> 2.0", "2.0.0"));
+    }
+    estate.cas("sync --locked").failure(5);
+    estate.cas("sync").success();
+    assert!(estate.calls("live/a").starts_with("net=2.0.0"));
 }

@@ -12,7 +12,10 @@ pub(super) fn roots() -> Vec<(Vec<(&'static str, String)>, &'static str, Option<
     let computed = "variable \"v\" {\n  default = \"2.0.0\"\n}\nlocals {\n  name = \"label\"\n}\n\
                     module \"m\" {\n  source = \"acme/${local.name}/aws\"\n  version = var.v\n}\n";
     let both = |files, expected| (files, expected, Some(expected));
+    let heredocs =
+        "# <<module\nlocals {\n  a = <<-END\n    END;\n  END\n  b = <<EOT\n EOT is\nEOT\n}\n";
     vec![
+        both(vec![("a.tf", heredocs.to_owned() + &label("m", ""))], "m=2.0.0"),
         both(vec![("a.tf", label("m", "")), ("b.tf.json", json)], "j=1.0.0 m=2.0.0"),
         both(
             vec![("a.tf", format!("\u{feff}{}", label("m", "< 2").replace('\n', "\r\n")))],

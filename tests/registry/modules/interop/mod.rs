@@ -150,7 +150,7 @@ fn cas_and_the_tools_take_the_folder_from_each_other() {
         assert!(estate.calls("live/a").ends_with("label=1.1.0"));
         estate.cas("status").failure(1).stdout_has("modules.json: changed");
         estate.cas("store verify").success();
-        estate.cas("sync --locked").success().never_says("warning");
+        estate.cas("sync --locked").success().never_says("warning").stdout_has("1.1.0 -> 1.0.0");
         assert_eq!(estate.folder("live/a").0, by_tool.0);
         estate.folder("live/a").1.assert_eq(&by_tool.1);
 
@@ -159,4 +159,26 @@ fn cas_and_the_tools_take_the_folder_from_each_other() {
         assert_eq!(estate.requests(), 0);
         estate.cas("status --exact").success();
     }
+}
+
+#[test]
+#[ignore = "needs tofu: run cargo xtask interop"]
+fn an_edit_in_the_tools_own_download_is_not_lost_in_silence() {
+    let estate = Estate::nested();
+    let on_branch = format!("git::{}", estate.git.url("/label"));
+    let calls =
+        call("tag", &estate.in_git("label", "", "1.0.0"), "") + &call("branch", &on_branch, "");
+    estate.world.write("live/a/more.tf", calls);
+    estate.tool("tofu", "live/a", "get").success();
+    let edit = |key: &str| format!("live/a/.terraform/modules/{key}/main.tf");
+    ["net", "tag", "branch"].iter().for_each(|key| _ = estate.world.write(edit(key), "# hotfix"));
+    let outcome = estate.cas("modules live/a");
+    outcome
+        .failure(1)
+        .stderr_has("would be lost:\n  main.tf")
+        .stderr_has("branch is replaced whole, though these differ from its source: main.tf");
+    estate.tool("tofu", "live/a", "init").success();
+    assert_eq!(["net", "tag"].map(|key| estate.world.read(edit(key))), ["# hotfix"; 2]);
+    estate.cas("modules --force live/a").success();
+    assert!(estate.world.read(edit("net")).contains("net 2.0.0"));
 }
