@@ -113,3 +113,14 @@ fn show_prints_each_rule_with_its_file() {
     );
     assert_eq!(rules[4], json!({"key": "limits.depth", "value": 128, "file": null}));
 }
+
+#[test]
+fn the_librarys_judgements_can_be_spawned() {
+    fn is_send(_: impl Send) {}
+    let world = world();
+    world.write("cas.toml", "");
+    let cas =
+        cas::Cas::builder().store(world.store()).state_dir(world.path("state")).build().unwrap();
+    is_send(cas.judge(&"./home".parse().unwrap()));
+    is_send(cas.judge_project(&cas::Project::find(world.root()).unwrap()));
+}
