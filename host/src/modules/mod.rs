@@ -71,7 +71,7 @@ impl<'a> Modules<'a> {
     /// Resolves a package anew for a call that is known only from a lock file.
     pub(crate) async fn renew(&self, source: Source, near: PathBuf) -> Result<Package> {
         let unplaced = CheckoutOptions { dry_run: true, ..self.options };
-        Packages::new(self.installer, unplaced).resolve(source, near, None).await
+        Packages::new(self.installer, unplaced).resolve(self.tool.calling(source), near, None).await
     }
 }
 

@@ -24,7 +24,7 @@ use self::git_config::{GitConfig, GitFiles};
 pub(crate) use self::grant::{CredentialKind, Grant, Service};
 pub use self::pipe::Pipe;
 pub(crate) use self::session::Session;
-use self::terraform::CliConfig;
+use self::terraform::{CliConfig, Whose};
 use crate::audit;
 use crate::config::{Config, Settings};
 use crate::error::{Error, ErrorKind, Result};
@@ -56,7 +56,8 @@ struct Shared {
     logins: auth::Providers,
     stale_logins: auth::Stale,
     hosts: slots::Hosts,
-    terraform_config: OnceLock<CliConfig>,
+    /// That of both tools, and that of Terraform alone.
+    terraform_config: [OnceLock<CliConfig>; 2],
 }
 
 impl Network {
@@ -64,7 +65,7 @@ impl Network {
         let Options { config, policy, offline, audit_log, events } = options;
         Self(Arc::new(Shared {
             hosts: slots::Hosts::new(config.network.connections_per_host.get().into()),
-            terraform_config: OnceLock::new(),
+            terraform_config: Default::default(),
             config,
             policy,
             offline,
@@ -114,6 +115,17 @@ impl Network {
     }
 }
 
+impl Session {
+    /// The CLI configuration that counts for this source's registry.
+    fn terraform_config(&self) -> &CliConfig {
+        let Shared { terraform_config: [_, own], events, .. } = &*self.network;
+        match self.source.is_for_terraform() {
+            true => own.get_or_init(|| CliConfig::load(Whose::Terraform, events)),
+            false => self.network.terraform_config(),
+        }
+    }
+}
+
 impl Shared {
     fn settings(&self) -> &Settings {
         &self.config.network
@@ -124,7 +136,7 @@ impl Shared {
     }
 
     fn terraform_config(&self) -> &CliConfig {
-        self.terraform_config.get_or_init(|| CliConfig::load(&self.events))
+        self.terraform_config[0].get_or_init(|| CliConfig::load(Whose::Both, &self.events))
     }
 
     /// Offline mode and the policy's list, which hold for every connection.
