@@ -16,7 +16,7 @@ use crate::digest::Digest;
 use crate::error::{ErrorKind, Result};
 use crate::once::Memo;
 use crate::policy::Switch;
-use crate::resolve::{Pin, Question, Resolved, Resolver, Use};
+use crate::resolve::{Coverage, Pin, Question, Resolved, Resolver, Use};
 use crate::source::{Source, Subdir};
 use crate::store::Store;
 use crate::text;
@@ -46,6 +46,7 @@ pub(crate) struct Request<'a> {
     pub(crate) earlier: Option<Digest>,
     /// Whether [`Installer::resolve`] has written its line in the audit log.
     pub(crate) is_logged: bool,
+    pub(crate) coverage: Coverage,
 }
 
 /// All that decides which tree a target gets.
@@ -62,7 +63,19 @@ impl<'a> Request<'a> {
     /// One with no lock file behind it.
     pub(crate) fn new(source: &'a Source, dest: &'a Path, options: CheckoutOptions) -> Self {
         let (extent, pin, pinned_extent, recheck, earlier, is_logged) = Default::default();
-        Self { source, dest, options, extent, pin, pinned_extent, recheck, earlier, is_logged }
+        let coverage = Coverage::Usual;
+        Self {
+            source,
+            dest,
+            options,
+            extent,
+            pin,
+            pinned_extent,
+            recheck,
+            earlier,
+            is_logged,
+            coverage,
+        }
     }
 }
 
@@ -118,7 +131,9 @@ impl Installer {
 
     /// Brings back a tree that a target held, if it is neither on record nor stored.
     pub(crate) async fn recover(&self, request: Request<'_>, tree: Digest) -> Result<()> {
+        let expected = self.resolver.expect();
         let known = self.checkout.run(request.options, move |it| it.known_tree(tree)).await;
+        drop(expected);
         if known.is_some() { Ok(()) } else { self.find(&request, 0).await.map(drop) }
     }
 
@@ -143,6 +158,9 @@ impl Installer {
         let source = &request.source.clone().wanted_in(request.dest);
         let pin = request.pin.filter(|_| !request.recheck);
         let question = self.resolver.question(source, pin.map_or(&[], |pin| &pin.trail), repair);
+        let coverage =
+            if request.extent == Extent::Whole { Coverage::Whole } else { request.coverage };
+        let question = question.covering(coverage, source);
         let allow_escaping_links = request.options.allow_escaping_links;
         let selection = Selection {
             question: question.clone(),

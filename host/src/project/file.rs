@@ -35,6 +35,7 @@ pub(super) struct Target {
     pub(super) mutable: bool,
     pub(super) filter: Filter,
     pub(super) keeps_escaping_links: bool,
+    pub(super) sparse: bool,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -79,6 +80,8 @@ struct SourceTable {
     exclude: Option<Vec<Pattern>>,
     #[serde(default)]
     escaping_links: EscapingLinks,
+    #[serde(default)]
+    sparse: bool,
 }
 
 #[derive(Default, PartialEq, Deserialize)]
@@ -170,7 +173,13 @@ impl SourceTable {
         };
         let keeps_escaping_links = self.escaping_links == EscapingLinks::Keep;
         let source = Source::parse_in(&self.source, root)?;
-        Ok(Target { source, mutable: self.mutable, filter, keeps_escaping_links })
+        Ok(Target {
+            source,
+            mutable: self.mutable,
+            sparse: self.sparse,
+            filter,
+            keeps_escaping_links,
+        })
     }
 }
 

@@ -3,6 +3,8 @@
 mod cases;
 mod chart;
 mod growth;
+mod modules;
+mod network;
 mod peers;
 mod race;
 mod report;
@@ -25,9 +27,16 @@ const CASES: &[(&str, Case)] = &[
     ("next-commit", cases::next_commit),
     ("tarball", cases::tarball),
     ("targets", cases::many_targets),
+    ("roots", modules::roots),
     ("latency", cases::latency),
+    ("tags", network::many_tags),
+    ("sparse", network::sparse),
+    ("sparse-linux", network::sparse_linux),
+    ("history", network::long_history),
     ("growth", growth::growth),
+    ("subdirectories", growth::subdirectories),
     ("large-file", cases::large_file),
+    ("large-delta", cases::large_delta),
     ("linux", cases::linux),
 ];
 
