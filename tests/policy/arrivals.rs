@@ -302,3 +302,17 @@ fn the_record_of_suppliers_goes_with_its_tree() {
         assert_eq!(fs::read_dir(world.path("store/provenance")).unwrap().count(), records);
     }
 }
+
+#[test]
+fn a_sparse_fetch_has_its_suppliers_too() {
+    let (world, forge) = (world(), Forge::new());
+    set_policy(&world, "");
+    lock(&world, &format!("{}//inner", forge.source("ours-outer")), &["--sparse"]);
+    let suppliers = json!([forge.url("ours-outer"), forge.url("theirs")]);
+    assert_eq!(last_source(&world)["supplied_by"], suppliers);
+    strip_via(&world);
+    set_policy(&world, &format!("sources.deny = ['{}']", forge.url("theirs")));
+    world.run(["sync", "--locked", "--sparse"]).failure(4).stderr_has("`sources.deny`");
+    set_policy(&world, &format!("sources.allow = ['{}']", forge.url("*")));
+    world.run(["sync", "--locked", "--sparse", "--offline"]).success();
+}
