@@ -26,7 +26,7 @@ fn tag(repo: &Repo) -> Vec<String> {
 }
 
 /// A project with a target in `out` for each ref.
-fn project(world: &World, remote: &str, refs: &[String]) {
+pub fn project(world: &World, remote: &str, refs: &[String]) {
     let line = |name| format!("'out/{name}' = 'git::{remote}?ref={name}'\n");
     world.write("cas.toml", format!("[sources]\n{}", String::from_iter(refs.iter().map(line))));
 }
@@ -56,6 +56,7 @@ fn many_tags_cost_the_requests_of_one() {
         assert_eq!(requests(&["sync"]), 2 + listings);
         fsck(&world);
         assert_eq!(requests(&["update"]), 1 + listings);
+        assert_eq!(requests(&["outdated"]), 1 + listings);
         wipe(&world);
         assert_eq!(requests(&["sync", "--locked", "--jobs=1"]), 2);
     }

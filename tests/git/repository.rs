@@ -106,7 +106,8 @@ fn a_delta_against_a_file_larger_than_memory_is_applied_on_disk() {
     world.get(&source(&server, "main"), "out").success();
     server.take_requests();
 
-    content[9 << 20..][..10].fill(0);
+    // The delta is longer than the piece of it that is read at a time.
+    content[9 << 20..][..150_000].copy_from_slice(&noise(4, 150_000));
     let edited = repo.write("large", &content).commit("edit");
     assert_gets(&world, &source(&server, "main"), &repo, &edited);
     content.truncate(2 << 20);
@@ -116,7 +117,7 @@ fn a_delta_against_a_file_larger_than_memory_is_applied_on_disk() {
         &repo,
         &repo.write("large", &content).commit("cut"),
     );
-    assert!(server.bytes_sent() < 100_000, "{}", server.bytes_sent());
+    assert!(server.bytes_sent() < 250_000, "{}", server.bytes_sent());
     fsck(&world);
     assert_eq!(
         fs::read_dir(bare(&world).join("objects/pack")).unwrap().count(),

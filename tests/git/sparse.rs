@@ -155,6 +155,18 @@ fn many_parts_share_their_requests() {
 }
 
 #[test]
+fn a_bundle_carries_a_part_with_its_key() {
+    let (here, there, server) = (sparse_world(), world(), GitServer::http());
+    filtering(&server).commit("first");
+    here.write("cas.toml", format!("[sources]\nout = '{}'", subdir(&server, "a")));
+    here.run(["sync"]).success();
+    here.run(["store", "export", there.path("bundle").to_str().unwrap()]).success();
+    there.run(["store", "import", "--trust-keys", "bundle"]).success();
+    there.get_with(&subdir(&server, "a"), "out", &["--offline"]).success();
+    assert_eq!(there.read("out/file"), "a");
+}
+
+#[test]
 fn over_ssh_a_part_costs_no_more_logins_than_the_whole() {
     for (prelude, logins) in [("", 2), ("unset GIT_PROTOCOL", 3)] {
         let world = ssh_world(&format!("echo >> logins; {prelude}"));

@@ -8,10 +8,12 @@ use std::{env, thread};
 
 use cas_testkit::{Ca, GitDaemon, GitServer, Repo, World, git};
 
-use crate::{assert_gets, both_versions, change, cloned, fsck, sample, source, world};
+use crate::{
+    assert_gets, bare, batches, both_versions, change, cloned, fsck, in_bare, sample, source, world,
+};
 
 /// Takes repositories under `root`, reached at `base`, through a first fetch, a later one, a tag,
-/// an old commit, a short id, a submodule and a wrong name.
+/// an old commit, a short id, a wrong name, a batch, a sparse fetch and a submodule.
 pub fn exercise(new_world: impl Fn() -> World, root: &Path, base: &str) {
     for (name, init) in [("sha1", Repo::init as fn(PathBuf) -> Repo), ("sha256", Repo::init_sha256)]
     {
@@ -36,6 +38,23 @@ pub fn exercise(new_world: impl Fn() -> World, root: &Path, base: &str) {
             fsck(&world);
         }
         world.get(&at("?ref=mian"), "none").failure(1).stderr_has("did you mean `main`?");
+
+        let world = new_world();
+        batches::project(&world, &format!("{base}/{name}"), &["v1".into(), "main".into()]);
+        world.run(["sync"]).success().never_says("warning");
+        world.snapshot("out/v1").assert_eq(&cloned(&repo, "v1"));
+        world.snapshot("out/main").assert_eq(&cloned(&repo, "main"));
+        assert_eq!(in_bare(&world, &["count-objects", "-v"]).matches("packs: 1").count(), 1);
+
+        let world = new_world();
+        repo.config("uploadpack.allowFilter", "true");
+        repo.config("uploadpack.allowAnySHA1InWant", "true");
+        world.get_with(&at("//deep"), "out", &["--sparse"]).success().never_says("warning");
+        assert_eq!(
+            [world.read("out/link"), world.read("out/er/naïve file.tf")],
+            ["hello\n", "x = 1\n"]
+        );
+        assert!(!bare(&world).join("objects").exists(), "nothing was fetched whole");
 
         let parent = init(root.join(format!("{name}-parent")));
         let commit = parent.submodule("sub", &format!("../{name}"), &first).commit("parent");

@@ -169,7 +169,7 @@ async fn add_records(
     let revisions = |trail: &[Hop]| Vec::from_iter(trail.iter().map(|hop| hop.revision.clone()));
     // The records behind a step, if the store can answer it and does so as the lock file does.
     let agreeing = async |step| {
-        let whole = resolver.step(&step).await.ok()?;
+        let whole = resolver.whole_or_part(&step).await.ok()?;
         let gives_pin = |it: Extent| {
             it.take(&whole, source, true, limits).is_ok_and(|it| it.0.digest() == pin.tree)
         };

@@ -233,8 +233,13 @@ impl Resolver {
     /// What a source points at now.
     pub(crate) async fn probe(&self, source: &Source) -> Result<Probe> {
         let probe = async {
+            let expected = self.expect();
             match self.gate.admit(source)? {
-                Reader::Getter(admitted) => admitted.bind(true).await?.report(source).await,
+                Reader::Getter(admitted) => {
+                    let bound = admitted.bind(true).await?;
+                    drop(expected);
+                    bound.report(source).await
+                }
                 Reader::Directory(_) => {
                     let (source, getter) = (source.to_string(), directory::NAME.into());
                     Ok(Probe { source, getter, revision: None, redirect: None })

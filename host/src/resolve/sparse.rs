@@ -142,6 +142,12 @@ impl Resolver {
         }
     }
 
+    /// [`Self::step`] for a source of which the store may hold only the subdirectory.
+    pub(crate) async fn whole_or_part(&self, step: &Step) -> Result<Resolved> {
+        let part = step.for_breadth(Breadth::Part(Paths::of(step.source.subdir())));
+        self.or_part(&step.source, self.step(step).await, self.step(&part)).await
+    }
+
     /// Falls back on `part`, the subdirectory of `source` alone, if the failure of the `whole` may
     /// lie outside it. Offline, the store may hold that part.
     pub(super) async fn or_part(

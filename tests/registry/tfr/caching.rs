@@ -194,3 +194,13 @@ fn a_rule_that_names_a_hidden_part_of_a_link_allows_it_on_every_run() {
     world.write("policy.toml", "sources.allow = ['tfr://*:*']");
     world.run(["sync", "--locked", "--policy", "policy.toml"]).failure(4).never_says(TOKEN);
 }
+
+#[test]
+fn a_sparse_fetch_takes_only_the_subdirectory_that_a_version_lives_in() {
+    let registry = Registry::with(&["1.0.0"]);
+    registry.git.repo("vpc").config("uploadpack.allowFilter", "true");
+    registry.locate("1.0.0", &registry.in_git("//modules", "1.0.0"));
+    assert_eq!(registry.get("//net?version=1.0.0", &["--sparse"]), "net 1.0.0");
+    assert_eq!(registry.get("//net?version=1.0.0", &["--offline"]), "net 1.0.0");
+    registry.world.get_with(&registry.in_git("", "1.0.0"), "whole", &["--offline"]).failure(3);
+}
