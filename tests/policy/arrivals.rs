@@ -131,7 +131,11 @@ fn lock(world: &World, source: &str, flags: &[&str]) {
 /// Edits the project to say `ours` for `theirs`.
 fn disguise(world: &World) -> String {
     for file in ["cas.toml", "cas.lock"] {
-        world.write(file, world.read(file).replace("/theirs", "/ours"));
+        // A seal only guards against accidents.
+        world.write(
+            file,
+            world.read(file).replace("/theirs", "/ours").replace("seal =", "# seal ="),
+        );
     }
     "sync --locked".into()
 }

@@ -125,7 +125,11 @@ fn roots_are_chosen_by_patterns_and_may_call_a_target() {
     let roots = |patterns: &str| {
         estate.world.write("cas.toml", format!("[modules]\nroots = [{patterns}]\n"));
         let said = estate.cas("sync").success().stdout.clone();
-        said.lines().filter(|line| !line.starts_with("unlocked")).filter_map(|line| line.split(':').next()).collect::<Vec<_>>().join(" ")
+        said.lines()
+            .filter(|line| !line.starts_with("unlocked"))
+            .filter_map(|line| line.split(':').next())
+            .collect::<Vec<_>>()
+            .join(" ")
     };
     assert_eq!(roots("'live/**', '!live/old'"), "live live/a live/b/c");
     assert_eq!(roots("' ./live/*/ ', '.'"), ". live/a live/old");
