@@ -61,6 +61,14 @@ fn only_what_changed_is_fetched() {
 }
 
 #[test]
+fn one_fetch_may_make_more_requests_than_it_may_hold_handles() {
+    let (site, world) = (Site::new(), world());
+    (0..1100).for_each(|index| site.bucket.put(&format!("m/{index}"), ""));
+    world.get(&site.source(SERVICES[0], "m"), "out").success().never_says("warning");
+    assert_eq!(world.snapshot("out").paths().len(), 1100);
+}
+
+#[test]
 fn objects_download_several_at_once() {
     for service in SERVICES {
         let gate = Gate::new();

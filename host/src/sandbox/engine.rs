@@ -35,6 +35,7 @@ pub(super) static LINKER: LazyLock<Linker<State>> = LazyLock::new(|| {
     let mut linker = Linker::new(&ENGINE);
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)
         .and_then(|()| wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker))
+        .and_then(|()| super::http::replace_handler(&mut linker))
         .and_then(|()| GetterPlugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state))
         .expect("no interface is linked twice");
     linker

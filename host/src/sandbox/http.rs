@@ -1,9 +1,16 @@
 //! `wasi:http`, served by the host's client.
 
 use http_body_util::{BodyExt, Limited};
-use wasmtime_wasi_http::{Error as WasiError, RequestOptions, WasiBody, WasiHttpHooks};
+use wasmtime::StoreContextMut;
+use wasmtime::component::{Linker, Resource};
+use wasmtime_wasi_http::p2::bindings::http::outgoing_handler::Host as _;
+use wasmtime_wasi_http::p2::types::HostOutgoingRequest;
+use wasmtime_wasi_http::{
+    Error as WasiError, RequestOptions, WasiBody, WasiHttpHooks, WasiHttpView,
+};
 
 use super::bindings::types;
+use super::instance::State;
 use super::verdict::{Failure, Verdict};
 use crate::error::{Error, ErrorKind, Result};
 use crate::net::Session;
@@ -12,6 +19,28 @@ use crate::net::Session;
 const REQUEST_BYTES: usize = 16 << 20;
 
 type Boxed<T> = Box<dyn Future<Output = Result<T, WasiError>> + Send>;
+
+/// wasmtime's own `handle` never frees the options that it is given, so a call would run out of
+/// handles after a thousand requests.
+pub(super) fn replace_handler(linker: &mut Linker<State>) -> wasmtime::Result<()> {
+    type Arguments = (Resource<HostOutgoingRequest>, Option<Resource<RequestOptions>>);
+    let handle = |mut store: StoreContextMut<'_, State>, (request, options): Arguments| {
+        let state = store.data_mut();
+        let lent = options.as_ref().map(|options| Resource::new_borrow(options.rep()));
+        let outcome = match state.http().handle(request, lent) {
+            Ok(response) => Ok(response),
+            Err(error) => Err(error.downcast()?),
+        };
+        if let Some(options) = options {
+            state.table.delete(options)?;
+        }
+        wasmtime::Result::<_>::Ok((outcome,))
+    };
+    linker.allow_shadowing(true);
+    linker.instance("wasi:http/outgoing-handler@0.2.12")?.func_wrap("handle", handle)?;
+    linker.allow_shadowing(false);
+    Ok(())
+}
 
 /// A call's way to the network, if it has one.
 #[derive(Clone)]
