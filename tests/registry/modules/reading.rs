@@ -2,9 +2,11 @@
 
 use super::*;
 
+type Files = Vec<(&'static str, String)>;
+
 /// Roots in which each call should come to one of `acme/label/aws`'s versions: the files, what
 /// OpenTofu then installs, and what Terraform does if it takes the root at all.
-pub(super) fn roots() -> Vec<(Vec<(&'static str, String)>, &'static str, Option<&'static str>)> {
+pub(super) fn roots() -> Vec<(Files, &'static str, Option<&'static str>)> {
     let label = |name, version| call(name, "acme/label/aws", version);
     let json =
         json!({"module": {"j": {"source": "acme/label/aws", "version": "1.0.0"}}}).to_string();
