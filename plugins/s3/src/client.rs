@@ -135,8 +135,12 @@ impl Bucket for Client {
 
     fn get(&self, object: &Object) -> Request {
         let version = object.is_chosen.then(|| object.version.as_deref().unwrap_or("null"));
-        self.request(Request::get, &object.key, &version_query(version))
-            .header("if-match", &format!("\"{}\"", object.tag))
+        let request = self.request(Request::get, &object.key, &version_query(version));
+        match version {
+            // Some servers would hold the condition against the current version.
+            Some(_) => request,
+            None => request.header("if-match", &format!("\"{}\"", object.tag)),
+        }
     }
 
     fn tag_in(response: &Response) -> Option<String> {
