@@ -82,7 +82,7 @@ impl Log {
         if !self.is_on() {
             return Ok(());
         }
-        let (source, url) = (text::redact(entry.source), text::redact(entry.url));
+        let (source, url) = (text::redact_url(entry.source), text::redact_url(entry.url));
         let line = Line {
             time: humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
             user: USER.as_deref(),

@@ -58,6 +58,18 @@ pub(crate) fn redact(text: &str) -> String {
     WEB_PATH.replace_all(&text, hide).into_owned()
 }
 
+/// [`redact`] for text that is one URL, so that no character in its query can end that early. Some
+/// servers also take parameters after `;`.
+pub(crate) fn redact_url(url: &str) -> String {
+    let hide = |part: &str| match part.split_once(';').filter(|(_, rest)| rest.contains('=')) {
+        Some((start, _)) => format!("{start};{HIDDEN}"),
+        None => part.to_owned(),
+    };
+    let Some((location, query)) = url.split_once('?') else { return hide(&redact(url)) };
+    let pairs = Vec::from_iter(redact_query(query).split('&').map(hide));
+    format!("{}?{}", hide(&redact(location)), pairs.join("&"))
+}
+
 /// Hides the names in a URL's path that look like a signature.
 pub(crate) fn redact_path(path: &str) -> String {
     let names = path.split('/').map(|name| if is_token(name) { HIDDEN } else { name });

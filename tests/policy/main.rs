@@ -6,6 +6,7 @@ mod commands;
 mod files;
 mod guide;
 mod interop;
+mod leftovers;
 mod modules;
 mod rules;
 

@@ -97,7 +97,7 @@ impl Contents {
     fn trust(self, store: &Store) -> Result<()> {
         for (name, mut record) in self.keys {
             record.revision = record.revision.as_deref().map(text::printable);
-            store.put_key(Key(name), record)?;
+            store.put_key(Key(name), KeyRecord { word_of: Some(Supplier::Bundle), ..record })?;
         }
         for (name, mut probe) in self.probes {
             if store.probe_record(ProbeKey(name)).is_none_or(|own| own.at() < probe.at()) {

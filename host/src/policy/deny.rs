@@ -170,9 +170,17 @@ fn plain_host(scheme: &str, host: &str) -> String {
     }
 }
 
-/// A local path also counts as where its symlinks lead.
+/// A local path also counts as where its symlinks lead, at each place where git would look for it.
 fn plain_paths(scheme: &str, path: &str) -> Vec<String> {
-    let real = (scheme == "file" && !path.is_empty()).then(|| files::canonical(Path::new(path)));
+    let endings = ["", "/.git", ".git", ".git/.git"]
+        .into_iter()
+        .filter(|_| scheme == "file" && !path.is_empty());
+    let real = endings.map(|ending| {
+        files::canonical(Path::new(&format!(
+            "{}{ending}",
+            path.strip_suffix('/').filter(|it| !it.is_empty()).unwrap_or(path)
+        )))
+    });
     let real = real.map(|real| plain_path(&real.to_string_lossy()));
     [plain_path(path)].into_iter().chain(real).collect()
 }

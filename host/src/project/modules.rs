@@ -108,7 +108,7 @@ impl<'a> ModuleSync<'a> {
                     continue;
                 }
                 Ok(Some((new, change))) => {
-                    report.pins.extend(change.is_some().then(|| PinChange { pin, change }));
+                    report.pins.extend(change.is_some().then_some(PinChange { pin, change }));
                     entry = new;
                 }
                 Err(error) => report.failed.push(Failed { dest: LOCK_FILE.into(), error }),

@@ -12,7 +12,7 @@ use crate::error::{ErrorKind, Result};
 use crate::event::Events;
 use crate::limits::Limits;
 use crate::once::Memo;
-use crate::store::{Key, Store, Supplier, Tree};
+use crate::store::{Key, KeyRecord, Store, Supplier, Tree};
 
 const TRANSFERS: usize = 8;
 
@@ -82,7 +82,7 @@ impl CacheClient {
         if self.store.load(record.listing, true).await.is_none() {
             self.download(record.listing, is_repair).await?;
         }
-        self.store.put_key(key, record).ok()
+        self.store.put_key(key, KeyRecord { word_of: Some(self.supplier()), ..record }).ok()
     }
 
     /// Gives the cache what it lacks of a tree, and of the keys that led there.

@@ -29,6 +29,8 @@ pub(crate) enum Use<'a> {
     Probe {
         revision: Option<&'a str>,
     },
+    /// Something in it is denied, and the subdirectory that is wanted does without.
+    Skip,
     /// It holds a getter that a project names.
     LoadGetter {
         digest: Digest,
@@ -84,6 +86,7 @@ impl Resolver {
             Use::Probe { revision } => {
                 Details { revision: revision.map(text::printable), ..details }
             }
+            Use::Skip => details,
             Use::LoadGetter { digest } => Details { getter_digest: Some(digest), ..details },
         };
         let fetched = route.as_ref().map_or(source, |route| &route.source);

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Setup;
+use super::compose::Supply;
 use super::lookup::Found;
 use crate::digest::Digest;
 use crate::error::{ErrorKind, Result};
@@ -102,12 +103,12 @@ impl BoundSource {
 
     /// A listing that its own remote has just given.
     pub(super) fn fetched(&self, listing: Tree, revision: Option<String>) -> Found {
-        Found::Listing {
-            listing,
-            revision,
-            remotes: [self.remote_url()].into(),
-            is_downloaded: false,
-        }
+        Found::Listing { listing, revision, supply: self.supply() }
+    }
+
+    /// Of something that its own remote has just given.
+    pub(super) fn supply(&self) -> Supply {
+        Supply { remotes: [self.remote_url()].into(), word_of: None, is_downloaded: false }
     }
 
     pub(super) fn shown(&self) -> String {

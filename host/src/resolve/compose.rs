@@ -11,16 +11,18 @@ use super::sparse::Breadth;
 use super::{Resolved, Resolver, Step};
 use crate::checkout::Paths;
 use crate::error::{Error, ErrorKind, Result};
-use crate::remote_cache::CacheClient;
 use crate::sandbox::Redirect;
 use crate::source::{Source, Subdir};
 use crate::store::{Entry, Nested, Node, RecordedRedirect, Supplier, Tree, TreePath};
 use crate::{checkout, text};
 
 /// How a listing came to the store.
+#[derive(Clone)]
 pub(super) struct Supply {
     /// The URLs that have given it.
     pub(super) remotes: BTreeSet<String>,
+    /// Who says so, if this store has not seen it.
+    pub(super) word_of: Option<Supplier>,
     /// It has just come from the remote cache.
     pub(super) is_downloaded: bool,
 }
@@ -34,20 +36,19 @@ impl Resolver {
         found: Found,
     ) -> Result<Resolved> {
         let step = &step.read_by(from);
-        let own = || Supply { remotes: [from.remote_url()].into(), is_downloaded: false };
         let (revision, supply, mut resolved) = match found {
-            Found::Listing { listing, revision, remotes, is_downloaded } => {
+            Found::Listing { listing, revision, supply } => {
                 let resolved = match &step.breadth {
                     Breadth::Part(paths) => self.compose_part(step, &listing, paths).await?.0,
                     _ => self.compose(step, &listing, None).await?,
                 };
-                (revision, Supply { remotes, is_downloaded }, resolved)
+                (revision, supply, resolved)
             }
             Found::Redirect { redirect, is_current } => {
                 let resolved = self.follow(step, from, &redirect, is_current).await?;
-                (redirect.revision.map(|revision| revision.id), own(), resolved)
+                (redirect.revision.map(|revision| revision.id), from.supply(), resolved)
             }
-            Found::Outcome { revision, resolved } => (revision, own(), resolved),
+            Found::Outcome { revision, resolved } => (revision, from.supply(), resolved),
         };
         self.credit(&mut resolved, from, supply);
         resolved.trail.insert(0, step.hop(&from.getter.name, revision));
@@ -56,8 +57,7 @@ impl Resolver {
 
     /// Notes who supplied one listing of a tree.
     pub(super) fn credit(&self, resolved: &mut Resolved, from: &BoundSource, supply: Supply) {
-        let cache = self.setup.remote_cache.as_ref().filter(|_| supply.is_downloaded);
-        resolved.suppliers.extend(cache.map(CacheClient::supplier));
+        resolved.suppliers.extend(supply.word_of);
         resolved.downloaded |= supply.is_downloaded;
         let getter = from.getter.identity();
         resolved.suppliers.insert(Supplier::Remote { getter, urls: supply.remotes });

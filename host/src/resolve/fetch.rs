@@ -125,6 +125,7 @@ impl Wanted {
             listing: listing.digest(),
             revision: id.clone(),
             remotes: [source.remote_url()].into(),
+            word_of: None,
         };
         let is_latest = self.is_current() && self.path.is_none();
         if key.is_some() || is_latest && self.setup().settings.records_probes {

@@ -1,10 +1,9 @@
 //! Finding what a revision holds without a fetch: in the store, or in the remote cache.
 
-use std::collections::BTreeSet;
-
 use super::Resolved;
 use super::admit::Gate;
 use super::bound::BoundSource;
+use super::compose::Supply;
 use super::gather::Approach;
 use super::probe::{self, RevisionFrom};
 use crate::digest::Digest;
@@ -31,9 +30,7 @@ pub(super) enum Found {
     Listing {
         listing: Tree,
         revision: Option<String>,
-        /// The URLs that have given it, which need not be the source's.
-        remotes: BTreeSet<String>,
-        is_downloaded: bool,
+        supply: Supply,
     },
     Redirect {
         redirect: Redirect,
@@ -41,7 +38,10 @@ pub(super) enum Found {
         is_current: bool,
     },
     /// What a recorded redirect came to.
-    Outcome { revision: Option<String>, resolved: Resolved },
+    Outcome {
+        revision: Option<String>,
+        resolved: Resolved,
+    },
 }
 
 impl Wanted {
@@ -118,14 +118,17 @@ impl Wanted {
 
     async fn listing(&self, is_downloaded: bool) -> Option<Found> {
         let setup = &self.source.setup;
-        let record =
-            setup.store.key_record(self.key?).filter(|it| setup.allows_any(&it.remotes))?;
-        let KeyRecord { listing, revision, remotes } = record;
+        let record = setup.store.key_record(self.key?).filter(|it| setup.believes(it))?;
+        let KeyRecord { listing, revision, remotes, word_of } = record;
         let load = || setup.store.load(listing, self.verify);
         let shared =
             if self.verify { None } else { setup.command.listings.get(listing, load()).await };
         let listing = if let Some(listing) = shared { listing } else { load().await? };
-        Some(Found::Listing { listing, revision, remotes, is_downloaded })
+        Some(Found::Listing {
+            listing,
+            revision,
+            supply: Supply { remotes, word_of, is_downloaded },
+        })
     }
 
     /// Asks the remote cache, if its word for a key is trusted.

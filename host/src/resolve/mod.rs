@@ -215,14 +215,16 @@ impl Resolver {
 
     /// Policy and the audit log alone, for a directory that `dest` will only link to.
     pub(crate) fn admit(&self, source: &Source, dest: &Path, dry_run: bool) -> Result<()> {
-        let part = source.local_path().zip(source.subdir());
-        let part = part.and_then(|(path, it)| Url::from_file_path(path.join(it.to_string())).ok());
-        let verdict = self
-            .gate
-            .admit(source)
-            .and_then(|_| part.iter().try_for_each(|part| self.setup.policy.check_alias(part)));
+        let verdict = self.gate.admit(source).and_then(|_| self.judge_local_part(source));
         self.account(source, Use::of_target(dest, None, dry_run), verdict.as_ref().err())
             .and(verdict)
+    }
+
+    /// A subdirectory of a local path is a path too, which a rule may deny.
+    fn judge_local_part(&self, source: &Source) -> Result<()> {
+        let part = source.local_path().zip(source.subdir());
+        let part = part.and_then(|(path, it)| Url::from_file_path(path.join(it.to_string())).ok());
+        part.iter().try_for_each(|part| self.setup.policy.check_alias(part))
     }
 
     /// Whether its command only reads the store, and so neither fetches nor places.

@@ -95,6 +95,9 @@ impl Resolver {
             return Err(error.clone());
         }
         self.gate.judge(route)?;
+        if matches!(route.server, Server::Directory(_)) {
+            self.judge_local_part(&route.source)?;
+        }
         // Only the getter can tell whether an address pins itself.
         if let Server::Getter(getter) = &route.server
             && !candidate.is_locked

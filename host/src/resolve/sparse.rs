@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::compose::Supply;
 use super::gather::Approach;
 use super::lookup::{Found, Wanted};
-use super::{RecordNames, Resolved, Resolver, Step};
+use super::{RecordNames, Resolved, Resolver, Step, Use};
 use crate::checkout::{self, Paths};
 use crate::error::{ErrorKind, Result};
 use crate::source::Source;
@@ -109,20 +109,12 @@ impl Resolver {
             None => wanted.fetch().await?,
         };
         let is_as_asked = !fetched || wanted.key_of(&found).await? == wanted.key;
-        let (Found::Listing { listing, revision, remotes, is_downloaded }, true) =
-            (found, is_as_asked)
-        else {
+        let (Found::Listing { listing, revision, supply }, true) = (found, is_as_asked) else {
             return Ok(None);
         };
         let names =
             RecordNames { probe: wanted.source.probe_key, key: wanted.key, is_lasting: true };
-        Ok(Some(Part {
-            listing,
-            revision,
-            names,
-            supply: Supply { remotes, is_downloaded },
-            fetched,
-        }))
+        Ok(Some(Part { listing, revision, names, supply, fetched }))
     }
 
     /// Fills in the nested sources that `paths` need, whose links may need more. Gives those needs.
@@ -159,11 +151,16 @@ impl Resolver {
         match whole {
             Err(error) if Paths::of(source.subdir()).is_all() => Err(error),
             Err(error) if error.kind() == ErrorKind::Offline => part.await.or(Err(error)),
-            Err(error) if error.concerns_a_part() => part.await.inspect(|_| {
-                let source = source.without_subdir();
+            Err(error) if error.concerns_a_part() => {
+                let (part, source) = (part.await?, source.without_subdir());
+                if error.rule().is_some() {
+                    self.account(&source, Use::Skip, Some(&error))?;
+                }
                 let warning = format_args!("{source}: {error}; the subdirectory does not need it");
                 self.setup.events.warn(warning);
-            }),
+                // The attempt at the whole may have brought all that the part then found.
+                Ok(Resolved { fetched: true, ..part })
+            }
             whole => whole,
         }
     }

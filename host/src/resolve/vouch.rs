@@ -6,7 +6,8 @@ use url::Url;
 use super::{Pin, Resolver, Setup};
 use crate::digest::Digest;
 use crate::error::Error;
-use crate::store::{Supplier, Suppliers};
+use crate::policy::Switch;
+use crate::store::{KeyRecord, Supplier, Suppliers};
 
 impl Setup {
     /// Those who supplied a tree, if policy allows them all.
@@ -16,6 +17,12 @@ impl Setup {
             true => ways.find(|way| way.iter().all(|supplier| self.allows(supplier))),
             false => Some(ways.next().unwrap_or_else(|| [Supplier::Unknown].into())),
         }
+    }
+
+    /// A key that was taken on trust counts only while policy would still allow that.
+    pub(super) fn believes(&self, record: &KeyRecord) -> bool {
+        let may_trust = |it| self.policy.check_switch(Switch::TrustKeys).is_ok() && self.allows(it);
+        self.allows_any(&record.remotes) && record.word_of.as_ref().is_none_or(may_trust)
     }
 
     /// Whether policy allows one of the remotes that are on record for something.

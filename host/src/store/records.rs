@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Area, Store};
+use super::{Area, Store, Supplier};
 use crate::digest::Digest;
 use crate::error::Result;
 use crate::files::{self, Flush};
@@ -29,6 +29,9 @@ pub(crate) struct KeyRecord {
     pub(crate) revision: Option<String>,
     /// The URLs, with no query, from which a fetch gave this listing.
     pub(crate) remotes: BTreeSet<String>,
+    /// The bundle or remote cache that says so, if no fetch into this store has shown it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) word_of: Option<Supplier>,
 }
 
 /// The last answer to a probe.
@@ -106,7 +109,11 @@ impl Store {
         if let Some(earlier) =
             self.key_record(key).filter(|earlier| earlier.listing == record.listing)
         {
-            record.remotes.extend(earlier.remotes);
+            match (&earlier.word_of, &record.word_of) {
+                (None, Some(_)) if record.remotes.is_subset(&earlier.remotes) => return Ok(()),
+                (Some(_), None) => {}
+                _ => record.remotes.extend(earlier.remotes),
+            }
         }
         files::publish_json(&self.path(Area::Keys, key.0), &record, Flush::Later)
     }
