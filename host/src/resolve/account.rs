@@ -128,7 +128,7 @@ impl Resolver {
 
 fn names(supplier: &Supplier) -> Vec<String> {
     match supplier {
-        Supplier::Remote { urls, .. } => urls.iter().map(|url| text::clean(url)).collect(),
+        Supplier::Remote { urls, .. } => urls.iter().map(|url| text::clean(&text::redact_url(url))).collect(),
         Supplier::RemoteCache(url) => vec![text::clean(url)],
         Supplier::Bundle => vec!["bundle".into()],
         Supplier::Unknown => vec!["unknown".into()],
