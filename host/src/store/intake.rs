@@ -16,6 +16,9 @@ use crate::limits::Limits;
 /// tree wants only one.
 const SMALL: usize = 1 << 20;
 
+/// So many blobs are looked at sooner than a thread is free that checkouts keep busy.
+const FEW: usize = 128;
+
 /// A tree on its way in. Dropped before [`Intake::commit`], it gives back the space that it took.
 pub(crate) struct Intake {
     store: Store,
@@ -129,7 +132,8 @@ impl Intake {
 
     /// Which of these the store lacks.
     pub(crate) fn missing(&mut self, contents: Vec<Content>) -> Vec<Content> {
-        let (held, missing): (Vec<_>, Vec<_>) = contents.into_par_iter().partition(|&content| {
+        let contents = contents.into_par_iter().with_min_len(FEW);
+        let (held, missing): (Vec<_>, Vec<_>) = contents.partition(|&content| {
             self.known.contains(&content) || self.store.blobs().holds(content)
         });
         self.known.extend(held);
@@ -192,6 +196,7 @@ impl Intake {
         let executables: Vec<_> = tree.blobs().filter(|blob| blob.executable).collect();
         executables
             .into_par_iter()
+            .with_min_len(FEW)
             .try_for_each(|blob| blobs.prepare(blob, None).map(|_: Condition| ()))
     }
 }

@@ -57,9 +57,12 @@ impl Writers {
         self.wait_for(rayon::current_num_threads().min(8) * BATCHES_PER_THREAD)
     }
 
+    /// This thread would only wait, so it writes the last batch itself.
     pub(super) fn flush(&mut self) -> Result<()> {
-        self.dispatch();
-        self.wait_for(0)
+        self.batch_bytes = 0;
+        let (created, result) = write(&self.store, std::mem::take(&mut self.batch));
+        self.created.extend(created);
+        result.and_then(|()| self.wait_for(0))
     }
 
     pub(super) fn note_created(&mut self, blob: Blob) {
@@ -76,13 +79,9 @@ impl Writers {
         self.batch_bytes = 0;
         self.in_flight += 1;
         rayon::spawn(move || {
-            let mut created = Vec::new();
-            let result = batch.into_iter().try_for_each(|(blob, bytes)| {
-                created.extend(store.blobs().insert(blob, &bytes)?.then_some(blob));
-                Ok(())
-            });
+            let written = write(&store, batch);
             drop(store);
-            report.send((created, result)).expect("the receiver waits for every batch");
+            report.send(written).expect("the receiver waits for every batch");
         });
     }
 
@@ -95,6 +94,15 @@ impl Writers {
         }
         Ok(())
     }
+}
+
+fn write(store: &Store, batch: Vec<(Blob, Vec<u8>)>) -> Report {
+    let mut created = Vec::new();
+    let result = batch.into_iter().try_for_each(|(blob, bytes)| {
+        created.extend(store.blobs().insert(blob, &bytes)?.then_some(blob));
+        Ok(())
+    });
+    (created, result)
 }
 
 impl Drop for Writers {

@@ -122,7 +122,9 @@ pub fn long_history(track: &Track, report: &mut Report) -> Result<()> {
     let (binary, url) = (track.binary.to_string_lossy(), track.url(&history));
     let each =
         |command| format!("for n in $(seq {}); do {command} || exit; done", workloads::COMMITS);
-    let get = each(r#""$1" -q get "git::$0?ref=c$n" out"#);
+    // One target would change faster than its files' dates can, and each update would wait for that.
+    let get = each(r#""$1" -q get "git::$0?ref=c$n" out$n"#);
+    let last = format!("out{}", workloads::COMMITS);
     let fetch = each(r#"git fetch --quiet --depth=1 "$0" tag c$n && git checkout --quiet c$n"#);
     let first = Contender::new("cas, the first", |directory| {
         Ok(track.cas(directory, Fresh, &["get", &track.address(&history, "c1"), "out"]))
@@ -133,7 +135,7 @@ pub fn long_history(track: &Track, report: &mut Report) -> Result<()> {
             first,
             track
                 .plain("cas, all", &["sh", "-c", &get, &url, &binary])
-                .making("out", &history.path),
+                .making(&last, &history.path),
             track.plain(
                 "git fetch, all",
                 &["sh", "-c", &format!("git init --quiet && {fetch}"), &url],
