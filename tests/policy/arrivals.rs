@@ -131,7 +131,11 @@ fn lock(world: &World, source: &str, flags: &[&str]) {
 /// Edits the project to say `ours` for `theirs`.
 fn disguise(world: &World) -> String {
     for file in ["cas.toml", "cas.lock"] {
-        world.write(file, world.read(file).replace("/theirs", "/ours"));
+        // A seal only guards against accidents.
+        world.write(
+            file,
+            world.read(file).replace("/theirs", "/ours").replace("seal =", "# seal ="),
+        );
     }
     "sync --locked".into()
 }
@@ -301,4 +305,18 @@ fn the_record_of_suppliers_goes_with_its_tree() {
         world.run(["store", "gc", limit]).success();
         assert_eq!(fs::read_dir(world.path("store/provenance")).unwrap().count(), records);
     }
+}
+
+#[test]
+fn a_sparse_fetch_has_its_suppliers_too() {
+    let (world, forge) = (world(), Forge::new());
+    set_policy(&world, "");
+    lock(&world, &format!("{}//inner", forge.source("ours-outer")), &["--sparse"]);
+    let suppliers = json!([forge.url("ours-outer"), forge.url("theirs")]);
+    assert_eq!(last_source(&world)["supplied_by"], suppliers);
+    strip_via(&world);
+    set_policy(&world, &format!("sources.deny = ['{}']", forge.url("theirs")));
+    world.run(["sync", "--locked", "--sparse"]).failure(4).stderr_has("`sources.deny`");
+    set_policy(&world, &format!("sources.allow = ['{}']", forge.url("*")));
+    world.run(["sync", "--locked", "--sparse", "--offline"]).success();
 }
