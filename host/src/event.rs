@@ -46,6 +46,12 @@ pub enum Event {
         /// Completes "waiting for ...".
         reason: String,
     },
+    /// A getter is being compiled for its first use, and that has taken a second so far.
+    #[non_exhaustive]
+    Compiling {
+        /// The size of its `.wasm` file.
+        bytes: u64,
+    },
     /// Something is odd, but the work goes on. An equal one is not sent again for an hour.
     #[non_exhaustive]
     Warning {

@@ -71,14 +71,14 @@ pub use self::checkout::{Change, CheckoutOptions, Edition, LinkMode};
 pub use self::digest::Digest;
 pub use self::error::{Error, ErrorKind, Result};
 pub use self::event::Event;
-pub use self::getters::{GetterInfo, new_getter};
+pub use self::getters::{GetterInfo, GetterOffer, Language, new_getter, new_getter_in};
 pub use self::handle::{Builder, Cas};
 pub use self::install::{Cache, Placed};
 pub use self::modules::Tool;
 pub use self::policy::Policy;
 pub use self::project::{
     Drift, ExportOptions, Failed, OutdatedReport, Project, RootReport, Standing, SyncOptions,
-    SyncReport, TargetStatus,
+    SyncReport, TargetStatus, TrustedGetter,
 };
 pub use self::resolve::{Finding, Probe, Ruling};
 pub use self::rule::Rule;

@@ -21,6 +21,7 @@ fn a_sound_getter_passes_and_nothing_is_left() {
     ok      key-is-stable
     ok      key-keeps-names
     ok      key-tells-apart
+    ok      key-names-the-source
     ok      probe-is-stable
     ok      fetch-starts-empty
     ok      probe-agrees
@@ -60,6 +61,10 @@ fn each_lapse_breaks_its_own_rule_and_no_other() {
         ("key-moves-remote", "key-keeps-names"),
         ("key-reads-stable", "key-keeps-names"),
         ("key-ignores-revision", "key-tells-apart"),
+        ("key-ignores-host", "key-names-the-source"),
+        ("key-ignores-path", "key-names-the-source"),
+        ("key-ignores-flavour", "key-names-parameters"),
+        ("key-ignores-channel", "key-names-parameters"),
         ("probe-echoes", "probe-is-stable"),
         ("probe-disagrees", "probe-agrees"),
         ("fetch-needs-state", "fetch-starts-empty"),
@@ -73,8 +78,9 @@ fn each_lapse_breaks_its_own_rule_and_no_other() {
         ("part-differs", "part-agrees"),
     ];
     // Side by side, since each run waits for the clock to move on.
-    let runs = lapses.map(|(lapse, _)| {
-        let source = trick_at(&server, lapse, &[]);
+    let runs = lapses.map(|(lapse, rule)| {
+        let query = if rule == "key-names-parameters" { &[("a", "b")][..] } else { &[] };
+        let source = trick_at(&server, lapse, query);
         Outcome::spawn(&mut world.cas(["plugin", "check", "--json", "rogue.wasm", &source]))
     });
     for ((lapse, rule), run) in lapses.into_iter().zip(runs.map(Outcome::wait)) {

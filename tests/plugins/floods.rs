@@ -71,3 +71,12 @@ fn a_trap_halfway_through_leaves_nothing_behind() {
     assert!(!world.path("new").exists());
     world.get(&trick("behave", &[]), "new").success();
 }
+
+#[test]
+fn a_panic_shows_its_message_and_its_place() {
+    let world = with_rogue();
+    let crash = world.get(&trick("get", &[]), "out");
+    crash.failure(1).stderr_has("crashed: `get` needs `url` (at ").stderr_has("src/lib.rs:");
+    crash.never_says("backtrace of");
+    world.get_with(&trick("get", &[]), "out", &["-v"]).failure(1).stderr_has("   0: function ");
+}

@@ -1,5 +1,6 @@
 //! Other people's getters: adding and checking them, and how the sandbox and policy hold them in.
 
+mod addresses;
 mod check;
 mod floods;
 mod interop;
@@ -7,9 +8,11 @@ mod manage;
 mod new;
 mod policy;
 mod project;
+mod public;
 mod restricted;
 mod sandbox;
 mod terminal;
+mod trust;
 mod withheld;
 
 use std::path::Path;

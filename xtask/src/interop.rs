@@ -13,6 +13,7 @@ use crate::{cargo, run};
 const TOOLS: &[Tool] = &[
     ("7z", Debian, "p7zip-full"),
     ("bzip2", Debian, "bzip2"),
+    ("clang", Debian, "clang"),
     ("curl", Debian, "curl"),
     ("docker-registry", Debian, "docker-registry"),
     ("git-lfs", Debian, "git-lfs"),
@@ -29,6 +30,7 @@ const TOOLS: &[Tool] = &[
     ("sshd", Debian, "openssh-server"),
     ("tinyproxy", Debian, "tinyproxy-bin"),
     ("unzip", Debian, "unzip"),
+    ("wasm-ld", Debian, "lld"),
     ("xfs_io", Debian, "xfsprogs"),
     ("xz", Debian, "xz-utils"),
     ("zip", Debian, "zip"),
@@ -47,12 +49,15 @@ const TOOLS: &[Tool] = &[
 pub fn test(options: &[&str]) -> Result<()> {
     let path = tools::provide(TOOLS)?;
     prepare_template()?;
+    if !Path::new("/usr/lib/wasm32-wasi/libc.a").exists() {
+        ["libclang-rt-dev-wasm32", "wasi-libc"].into_iter().try_for_each(tools::install_debian)?;
+    }
     let mut cargo = cargo();
     cargo.args(["test", "--no-fail-fast"]).args(options).args(["--", "--ignored", "interop"]);
     run(cargo.env("PATH", path))
 }
 
-/// One test builds the getter that `cas plugin new` writes, and does so offline.
+/// Tests build the Rust getter that `cas plugin new` writes, and do so offline.
 fn prepare_template() -> Result<()> {
     let mut rustc = Command::new("rustc");
     let printed = rustc.args(["--print", "target-libdir", "--target", TARGET]).output()?.stdout;

@@ -14,13 +14,8 @@ pub use cas_getter::*;
 use tempfile::TempDir;
 
 /// Where the SDK's `sink` looks for the host.
-pub mod bindings {
-    #![allow(missing_docs)]
-    pub mod cas {
-        pub mod getter {
-            pub use crate::memory as sink;
-        }
-    }
+mod host {
+    pub use crate::memory as sink;
 }
 
 /// Words for the user, which nobody reads.
@@ -42,4 +37,9 @@ impl fmt::Display for StateDir {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.path().display().fmt(f)
     }
+}
+
+/// The state directory's path.
+pub fn state_dir() -> std::path::PathBuf {
+    STATE_DIR.0.path().into()
 }

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use std::sync::Mutex;
 use std::time::Duration;
 
+use bytesize::ByteSize;
 use cas::Event;
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
@@ -37,6 +38,8 @@ impl Progress {
         match (event, &self.screen) {
             (Event::Warning { message, .. }, _) => self.line(format_args!("warning: {message}")),
             (Event::Waiting { reason, .. }, _) => self.line(format_args!("waiting for {reason}")),
+            (Event::Compiling { bytes, .. }, _) => self
+                .line(format_args!("compiling a getter of {} for its first use", ByteSize(bytes))),
             (Event::FetchStarted { source, .. }, None) => {
                 self.line(format_args!("fetching {source}"))
             }

@@ -64,9 +64,13 @@ mod tests {
     async fn the_list_agrees_with_what_each_getter_says() {
         assert_eq!(BUILTIN.each_ref().map(|builtin| builtin.name), BUILTIN_GETTERS);
         for builtin in &BUILTIN {
-            let component =
-                Component::load(builtin.wasm, Some(&builtin.code), Policy::default().limits())
-                    .unwrap();
+            let component = Component::load(
+                builtin.wasm,
+                Some(&builtin.code),
+                Policy::default().limits(),
+                &Default::default(),
+            )
+            .unwrap();
             let manifest = component.describe().await.unwrap();
             assert_eq!(manifest.name, builtin.name);
             assert_eq!(manifest.schemes, builtin.schemes);

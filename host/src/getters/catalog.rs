@@ -8,10 +8,15 @@ use super::builtin::BUILTIN;
 use crate::error::{ErrorKind, Result};
 use crate::limits::Limits;
 use crate::source::Source;
+use crate::text::Declaration;
 
 /// The getters in force. Of two with one name or scheme, the earlier serves it.
 #[derive(Clone)]
-pub(crate) struct Catalog(Vec<Arc<Getter>>);
+pub(crate) struct Catalog {
+    getters: Vec<Arc<Getter>>,
+    /// What they say of their parameters holds while they are in a catalog.
+    declarations: Vec<Arc<Declaration>>,
+}
 
 impl Catalog {
     /// The added getters, then the built-in ones that they have not replaced.
@@ -22,11 +27,12 @@ impl Catalog {
                 getters.push(Getter::builtin(builtin, limits));
             }
         }
-        Ok(Self(getters.into_iter().map(Arc::new).collect()))
+        let declarations = getters.iter().map(Getter::declare).collect();
+        Ok(Self { getters: getters.into_iter().map(Arc::new).collect(), declarations })
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<Getter>> {
-        self.0.iter()
+        self.getters.iter()
     }
 
     pub(crate) fn serving(&self, source: &Source) -> Result<&Arc<Getter>> {
@@ -63,8 +69,14 @@ impl Catalog {
         })
     }
 
+    /// Leaves out the added getter of this name, so that another version can stand in for it.
+    pub(crate) fn set_aside(&mut self, name: &str) {
+        self.getters.retain(|getter| getter.name != name || getter.record().is_none());
+    }
+
     /// Puts a getter ahead of the others.
     pub(crate) fn prefer(&mut self, getter: Arc<Getter>) {
-        self.0.insert(0, getter);
+        self.declarations.push(getter.declare());
+        self.getters.insert(0, getter);
     }
 }

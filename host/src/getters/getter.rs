@@ -9,15 +9,19 @@ use super::GetterInfo;
 use super::builtin::Builtin;
 use crate::digest::Digest;
 use crate::error::{ErrorKind, Result};
+use crate::event::Events;
 use crate::limits::Limits;
 use crate::net::Grant;
 use crate::policy::Policy;
 use crate::sandbox::Component;
 use crate::task;
+use crate::text::Declaration;
 
 pub(crate) struct Getter {
     pub(crate) name: String,
     pub(super) schemes: Vec<String>,
+    /// What its manifest says, unless it is built in.
+    info: Option<GetterInfo>,
     /// Whether git's `insteadOf` rules apply to its sources.
     pub(crate) follows_git_config: bool,
     provenance: Provenance,
@@ -50,7 +54,7 @@ impl Getter {
         let (name, follows_git_config) = (builtin.name.into(), builtin.git);
         let schemes = builtin.schemes.iter().map(|&scheme| scheme.into()).collect();
         let (provenance, loaded) = (Provenance::Builtin(builtin), OnceCell::new());
-        Self { name, schemes, follows_git_config, provenance, limits, loaded }
+        Self { name, schemes, info: None, follows_git_config, provenance, limits, loaded }
     }
 
     pub(super) fn added(info: GetterInfo, digest: Digest, file: PathBuf, limits: Limits) -> Self {
@@ -60,30 +64,44 @@ impl Getter {
     fn described(info: GetterInfo, provenance: Provenance, limits: Limits) -> Self {
         let follows_git_config =
             info.wants_git() && !matches!(provenance, Provenance::Named { trusted: false, .. });
-        let GetterInfo { name, schemes, .. } = info;
-        Self { name, schemes, follows_git_config, provenance, limits, loaded: OnceCell::new() }
+        let (name, schemes, info) = (info.name.clone(), info.schemes.clone(), Some(info));
+        Self {
+            name,
+            schemes,
+            info,
+            follows_git_config,
+            provenance,
+            limits,
+            loaded: OnceCell::new(),
+        }
     }
 
     /// Compiles a component and asks who it is. Unless it is `trusted`, it will get no credentials,
     /// no pipes and no origin beyond its source's.
     /// Policy is asked before any of it is compiled or run.
-    pub(crate) async fn from_wasm(wasm: Vec<u8>, trusted: bool, policy: &Policy) -> Result<Self> {
+    pub(crate) async fn from_wasm(
+        wasm: Vec<u8>,
+        trusted: bool,
+        policy: &Policy,
+        events: &Events,
+    ) -> Result<Self> {
         let (digest, limits) = (Digest::of(&wasm), policy.limits());
         policy.check_getter(&digest.to_string())?;
-        let loaded =
-            Loaded::new(move || Component::load(&wasm, None, limits), Some(digest)).await?;
+        let events = events.clone();
+        let component = move || Component::load(&wasm, None, limits, &events);
+        let loaded = Loaded::new(component, Some(digest)).await?;
         let getter =
             Self::described(loaded.info.clone(), Provenance::Named { digest, trusted }, limits);
         Ok(Self { loaded: loaded.into(), ..getter })
     }
 
     /// Loads it on first use.
-    pub(crate) async fn load(&self) -> Result<&Loaded> {
-        let (provenance, limits) = (self.provenance.clone(), self.limits);
+    pub(crate) async fn load(&self, events: &Events) -> Result<&Loaded> {
+        let (provenance, limits, events) = (self.provenance.clone(), self.limits, events.clone());
         let component = move || match provenance {
-            Provenance::Builtin(it) => Component::load(it.wasm, Some(&it.code), limits),
+            Provenance::Builtin(it) => Component::load(it.wasm, Some(&it.code), limits, &events),
             Provenance::Added { digest, file } => {
-                Component::load(&read_pinned(&file, digest)?, None, limits)
+                Component::load(&read_pinned(&file, digest)?, None, limits, &events)
             }
             Provenance::Named { .. } => unreachable!("it is loaded when it is made"),
         };
@@ -92,6 +110,16 @@ impl Getter {
             .get_or_try_init(load)
             .await
             .map_err(|error| error.context(format_args!("the getter `{}`", self.name)))
+    }
+
+    /// What the user agreed to, if they added it.
+    pub(crate) fn record(&self) -> Option<&GetterInfo> {
+        self.info.as_ref().filter(|_| matches!(self.provenance, Provenance::Added { .. }))
+    }
+
+    pub(super) fn declare(&self) -> Arc<Declaration> {
+        let public = self.info.as_ref().map_or(&[][..], |info| &info.public_parameters);
+        Declaration::new(&self.name, &self.schemes, public)
     }
 
     pub(crate) fn digest(&self) -> Option<Digest> {

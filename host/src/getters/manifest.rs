@@ -29,6 +29,9 @@ pub struct GetterInfo {
     pub credentials: Vec<String>,
     /// The HTTP methods that it may use beyond GET and HEAD.
     pub methods: Vec<String>,
+    /// The query parameters of its addresses that are no secret, and so are not hidden.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub public_parameters: Vec<String>,
 }
 
 impl GetterInfo {
@@ -45,9 +48,11 @@ impl GetterInfo {
         } = manifest;
         check_word("name", &name, "-")?;
         schemes.iter().try_for_each(|scheme| check_word("scheme", scheme, "+-."))?;
-        if let Some((option, _)) = options.first() {
-            return Err(unknown("option", &text::printable(option)));
-        }
+        let public = |(option, value): (String, String)| match option.as_str() {
+            "public-parameter" => check_parameter(&value).map(|()| value),
+            _ => Err(unknown("option", &text::printable(&option))),
+        };
+        let public_parameters = options.into_iter().map(public).collect::<Result<_>>()?;
         let [origins, services, credentials, methods] = [origins, services, credentials, methods]
             .map(|words| words.iter().map(|word| text::printable(word)).collect());
         let info = Self {
@@ -59,8 +64,22 @@ impl GetterInfo {
             services,
             credentials,
             methods,
+            public_parameters,
         };
         info.grant().map(|_| info)
+    }
+
+    /// Each list of what it asks for, under the name that users see.
+    pub fn requests(&self) -> impl Iterator<Item = (&'static str, &[String])> {
+        let lists = [
+            ("schemes", &self.schemes),
+            ("origins", &self.origins),
+            ("services", &self.services),
+            ("credentials", &self.credentials),
+            ("methods", &self.methods),
+            ("public", &self.public_parameters),
+        ];
+        lists.into_iter().map(|(name, words)| (name, words.as_slice()))
     }
 
     pub(super) fn wants_git(&self) -> bool {
@@ -94,6 +113,15 @@ pub(super) fn check_word(what: &str, word: &str, punctuation: &str) -> Result<()
     Err(ErrorKind::Invalid.error(format!(
         "the {what} `{word}` must be a lower-case letter, then letters, digits or `{punctuation}`"
     )))
+}
+
+fn check_parameter(name: &str) -> Result<()> {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    if (1..=64).contains(&name.len()) && name.chars().all(is_allowed) {
+        return Ok(());
+    }
+    let message = format!("`{}` is not the name of a query parameter", text::printable(name));
+    Err(ErrorKind::Invalid.error(message).with_help("give one `public-parameter` for each name"))
 }
 
 fn parse_all<T: FromStr>(what: &str, words: &[String]) -> Result<Vec<T>> {

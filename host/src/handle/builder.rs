@@ -194,7 +194,7 @@ impl Builder {
                 .is_ok()
         };
         let remote_cache = RemoteCache::new(remote, &network)?.filter(is_allowed).map(Arc::new);
-        let (getters, in_flight) = (Getters::new(policy.clone()), Arc::default());
+        let (getters, in_flight) = (Getters::new(policy.clone(), events.clone()), Arc::default());
         let parts = Parts {
             store,
             settings,

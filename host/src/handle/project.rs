@@ -90,6 +90,8 @@ impl Cas {
     ) -> Result<SyncReport> {
         let (Parts { records, events, .. }, root) = (&*self.0, project.root());
         let _turn = project.take_turn(events).await?;
+        // Added getters say which parameters are no secret.
+        self.0.getters.catalog()?;
         let edited = Project::find(root)?.with_source(address, dest, events)?;
         let known = records.project_targets(root);
         let report = self.run_sync(&edited, Work::Renewing(Selection::default()), options).await?;
@@ -191,6 +193,6 @@ impl Cas {
     }
 }
 
-fn scope_of(project: &Project) -> Scope {
+pub(super) fn scope_of(project: &Project) -> Scope {
     Scope { purpose: Purpose::Project, base: project.root().into(), ..Scope::default() }
 }

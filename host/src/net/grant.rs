@@ -54,7 +54,8 @@ impl Grant {
     /// The refusal of an `action` that the manifest's `list` does not cover.
     pub(super) fn lacks(&self, list: &str, action: fmt::Arguments) -> Error {
         let message = format!("the getter `{}` may not {action}", self.getter);
-        let added = if self.trusted { "" } else { ", and it must be added with `cas plugin add`" };
+        let added =
+            if self.trusted { "" } else { ", and it needs `cas plugin trust` or `cas plugin add`" };
         Error::new(ErrorKind::Refused, message)
             .with_help(format!("its manifest must list that under `{list}`{added}"))
     }

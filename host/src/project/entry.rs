@@ -61,9 +61,10 @@ impl Locked {
     pub(super) fn new(source: &Source, filter: &Filter, Pin { tree, mut trail }: Pin) -> Self {
         let Hop { getter, revision, .. } = trail.remove(0);
         let Filter { include, exclude, omits_escaping_links } = filter.clone();
+        let written = source.to_string();
         Self {
-            source: source.to_string(),
-            source_digest: hidden_digest(source),
+            source_digest: hidden_digest(source, &written),
+            source: written,
             constraint: None,
             include,
             exclude,
@@ -84,7 +85,8 @@ impl Locked {
 
     /// The address that it was written for, unless part of that is hidden.
     pub(super) fn source(&self, root: &Path) -> Option<Source> {
-        let source = Source::parse_in(&self.source, root).ok().filter(|it| !it.is_redacted())?;
+        let source = Source::parse_in(&self.source, root).ok();
+        let source = source.filter(|_| self.source_digest.is_none())?;
         Some(match &self.constraint {
             Some(constraint) => source.with_parameter("version", Some(constraint)),
             None => source,
@@ -139,7 +141,7 @@ impl Locked {
     }
 
     fn is_for(&self, source: &Source) -> bool {
-        source.is_written(&self.source) && self.source_digest == hidden_digest(source)
+        source.is_written(&self.source) && self.source_digest == hidden_digest(source, &self.source)
     }
 
     /// `source` must be the one that it was written for.
@@ -161,7 +163,8 @@ impl CallKey {
             Some(_) => call.clone().with_parameter("version", None),
             None => call.clone(),
         };
-        Self { source: source.to_string(), constraint, source_digest: hidden_digest(&source) }
+        let written = source.concealed();
+        Self { source_digest: hidden_digest(&source, &written), source: written, constraint }
     }
 }
 
@@ -172,6 +175,7 @@ impl std::fmt::Display for CallKey {
     }
 }
 
-fn hidden_digest(source: &Source) -> Option<Digest> {
-    source.is_redacted().then(|| Digest::of_parts(&[source.url().query().unwrap_or_default()]))
+fn hidden_digest(source: &Source, written: &str) -> Option<Digest> {
+    let query = source.url().query().unwrap_or_default();
+    source.is_hidden_in(written).then(|| Digest::of_parts(&[query]))
 }

@@ -27,6 +27,7 @@ use std::path::{Path, PathBuf};
 
 pub use self::export::ExportOptions;
 use self::file::{ProjectFile, Target};
+pub use self::getters::TrustedGetter;
 pub(crate) use self::lock::LockFile;
 pub(crate) use self::modules::install_unlocked;
 use self::name::TargetName;

@@ -29,9 +29,9 @@ pub(crate) enum Use<'a> {
     Probe {
         revision: Option<&'a str>,
     },
-    /// It holds a getter that a project names.
+    /// It holds a getter that a project names, or that the user is adding.
     LoadGetter {
-        digest: Digest,
+        digest: Option<Digest>,
     },
 }
 
@@ -84,7 +84,7 @@ impl Resolver {
             Use::Probe { revision } => {
                 Details { revision: revision.map(text::printable), ..details }
             }
-            Use::LoadGetter { digest } => Details { getter_digest: Some(digest), ..details },
+            Use::LoadGetter { digest } => Details { getter_digest: digest, ..details },
         };
         let fetched = route.as_ref().map_or(source, |route| &route.source);
         let (source, url) = (&source.to_string(), &fetched.location());

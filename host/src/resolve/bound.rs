@@ -53,7 +53,7 @@ impl Admitted {
                 .error(format!("there is no file or directory at {}", path.display()));
             return Err(error.with_help("check the path; in cas.toml it is relative to that file"));
         }
-        let loaded = getter.load().await?;
+        let loaded = getter.load(&setup.events).await?;
         let lookup = setup.command.lookup().await;
         let keys = loaded.component.key(source.url(), None).await?;
         drop(lookup);

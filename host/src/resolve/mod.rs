@@ -10,6 +10,7 @@ mod compose;
 mod directory;
 mod fetch;
 mod gather;
+mod getter_file;
 mod lookup;
 mod probe;
 mod ruling;

@@ -124,7 +124,9 @@ impl Step {
                 .error(format!(
                     "it leads to {source}, on another origin, through a getter that was not added"
                 ))
-                .with_help("if you trust that getter, add it with `cas plugin add`"));
+                .with_help(
+                    "if you trust that getter, run `cas plugin trust` or `cas plugin add`",
+                ));
         }
         Ok(Self { source, ancestors, ..self.clone() })
     }

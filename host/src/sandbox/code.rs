@@ -7,16 +7,23 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
 
 use wasmtime::component::Component;
 
 use super::engine::ENGINE;
 use crate::digest::Digest;
 use crate::error::{ErrorKind, Result};
+use crate::event::{Event, Events};
 use crate::files::{self, Flush};
 use crate::{dirs, os};
 
-pub(super) fn load(wasm: &[u8]) -> Result<Component> {
+/// How long compiling may take before the user is told of it.
+const SILENCE: Duration = Duration::from_secs(1);
+
+pub(super) fn load(wasm: &[u8], events: &Events) -> Result<Component> {
     let cached = cache_path(wasm);
     if let Some(path) = &cached
         // SAFETY: only this user can write to the directory, and `save` puts only whole files there.
@@ -24,9 +31,8 @@ pub(super) fn load(wasm: &[u8]) -> Result<Component> {
     {
         return Ok(component);
     }
-    let component = tracing::info_span!("compile")
-        .in_scope(|| Component::new(&ENGINE, wasm))
-        .map_err(|cause| {
+    let component =
+        tracing::info_span!("compile").in_scope(|| compile(wasm, events)).map_err(|cause| {
             let cause = cause.root_cause().to_string();
             ErrorKind::Invalid
                 .error(format!(
@@ -39,6 +45,19 @@ pub(super) fn load(wasm: &[u8]) -> Result<Component> {
         tracing::debug!(%error, "the compiled code is not cached");
     }
     Ok(component)
+}
+
+fn compile(wasm: &[u8], events: &Events) -> wasmtime::Result<Component> {
+    thread::scope(|scope| {
+        let (_compiling, ended) = mpsc::channel::<()>();
+        // With no thread to spare, it compiles in silence.
+        let _ = thread::Builder::new().spawn_scoped(scope, move || {
+            if ended.recv_timeout(SILENCE) == Err(RecvTimeoutError::Timeout) {
+                events.send(Event::Compiling { bytes: wasm.len() as u64 });
+            }
+        });
+        Component::new(&ENGINE, wasm)
+    })
 }
 
 /// `None` if there is no directory that only this user can write to.

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use bytesize::ByteSize;
 use wasmtime::component::{Instance, ResourceTable};
 use wasmtime::{ResourceLimiter, Store};
 use wasmtime_wasi::p2::pipe::MemoryOutputPipe;
@@ -12,10 +11,11 @@ use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use super::Component;
 use super::bindings::{guest_text, types};
+use super::crash::crashed;
 use super::engine::{ENGINE, RUNTIME, Ticking, tight_address_space};
 use super::http::Connections;
 use super::report::Reporter;
-use super::verdict::{Blame, Failure, Verdict};
+use super::verdict::{Failure, Verdict};
 use crate::error::{ErrorKind, Result};
 use crate::files;
 use crate::limits::Limits;
@@ -98,25 +98,6 @@ pub(super) fn run<T>(
             Err(failure)
         }
         Err(trap) => Err(crashed(&trap, &log)),
-    }
-}
-
-fn crashed(trap: &wasmtime::Error, log: &str) -> Failure {
-    let last_words =
-        log.lines().rfind(|line| !line.trim().is_empty() && !line.starts_with("note: "));
-    let cause =
-        guest_text(&last_words.map_or_else(|| trap.root_cause().to_string(), str::to_owned));
-    if let Some(limit) = tight_address_space().filter(|_| !trap.is::<wasmtime::Trap>()) {
-        let error = ErrorKind::Other.error(format!(
-            "the getter cannot run in {} of address space (ulimit -v): {cause}",
-            ByteSize(limit)
-        ));
-        return error.with_help("raise that limit, or lower --jobs").into();
-    }
-    let error = ErrorKind::Other.error(format!("the getter crashed: {cause}"));
-    Failure {
-        error: error.with_help("this is a fault in the getter; -v shows its log"),
-        blame: Blame::State,
     }
 }
 

@@ -4,6 +4,7 @@ mod batch;
 mod bindings;
 mod code;
 mod config;
+mod crash;
 mod embedded;
 mod engine;
 mod hash;
@@ -30,6 +31,7 @@ use self::instance::{Rights, State, run};
 pub(crate) use self::report::Reporter;
 pub(crate) use self::verdict::{Blame, Failure};
 use crate::error::{Error, ErrorKind, Result};
+use crate::event::Events;
 use crate::limits::Limits;
 use crate::net::Session;
 use crate::store::{Intake, Store, Tree};
@@ -67,12 +69,17 @@ pub(crate) enum Fetched {
 
 impl Component {
     /// Blocks, for seconds if the code has to be compiled.
-    pub(crate) fn load(wasm: &[u8], embedded: Option<&Embedded>, limits: Limits) -> Result<Self> {
+    pub(crate) fn load(
+        wasm: &[u8],
+        embedded: Option<&Embedded>,
+        limits: Limits,
+        events: &Events,
+    ) -> Result<Self> {
         // The linker takes as long to set up as embedded code takes to load.
         rayon::spawn(|| _ = LazyLock::force(&engine::LINKER));
         let component = match embedded.and_then(|code| code.component(&engine::ENGINE)) {
             Some(component) => component,
-            None => code::load(wasm)?,
+            None => code::load(wasm, events)?,
         };
         let pre = engine::LINKER
             .instantiate_pre(&component)

@@ -21,7 +21,7 @@ pub(crate) use self::origin::{DEFAULT_REGISTRY, Origin};
 pub(crate) use self::parse::normalise;
 pub(crate) use self::subdir::Subdir;
 use crate::error::{Doing, Error, ErrorKind, Result};
-use crate::text;
+use crate::text::{self, Selector};
 
 /// What cannot stand for itself in a query parameter.
 const PARAMETER: &AsciiSet = &CONTROLS.add(b' ').add(b'#').add(b'%').add(b'&').add(b'+').add(b'=');
@@ -226,8 +226,12 @@ impl Source {
 
     /// Whether the printed form lacks part of the query or the path, and so cannot be fetched.
     pub(crate) fn is_redacted(&self) -> bool {
-        self.url.query().is_some_and(|query| text::redact_query(query) != query)
-            || self.public_path() != self.url.path()
+        self.public_query().as_deref() != self.url.query() || self.public_path() != self.url.path()
+    }
+
+    fn public_query(&self) -> Option<String> {
+        let selector = self.getter().map_or(Selector::Scheme(self.url.scheme()), Selector::Name);
+        self.url.query().map(|query| text::redact_query(query, Some(selector)))
     }
 
     /// The URL's path, less what may be a signature.
@@ -373,12 +377,41 @@ impl Source {
     }
 
     /// Whether `text` is this address as a lock file has it. Version 0.1 escaped nothing in a
-    /// subdirectory.
+    /// subdirectory. Any value may be hidden or not, since that depends on the writer's getters.
     pub(crate) fn is_written(&self, text: &str) -> bool {
-        text == self.to_string() || text == self.written(Subdir::to_string)
+        let fits = |(own, written): (&str, &str)| {
+            written == own || written == text::redact_query(own, None)
+        };
+        let has_query = |rest: &str| match (self.url.query(), rest.strip_prefix('?')) {
+            (Some(own), Some(written)) => {
+                let (own, written) = (own.split('&'), written.split('&'));
+                own.clone().count() == written.clone().count() && own.zip(written).all(fits)
+            }
+            (own, _) => own.is_none() && rest.is_empty(),
+        };
+        let places = [self.written(None), self.place(Subdir::to_string)];
+        places.iter().any(|place| text.strip_prefix(place).is_some_and(has_query))
     }
 
-    fn written(&self, write_subdir: fn(&Subdir) -> String) -> String {
+    /// The printed form as it is with no getter's say, and so on every machine.
+    pub(crate) fn concealed(&self) -> String {
+        self.written(self.url.query().map(|query| text::redact_query(query, None)))
+    }
+
+    /// Whether `written`, a printed form of it, lacks part of the query or the path.
+    pub(crate) fn is_hidden_in(&self, written: &str) -> bool {
+        self.url.query().is_some_and(|query| !written.ends_with(&format!("?{query}")))
+            || self.public_path() != self.url.path()
+    }
+
+    fn written(&self, query: Option<String>) -> String {
+        let write = if self.form == Form::Url { Subdir::in_url } else { Subdir::to_string };
+        let query = query.map(|query| format!("?{query}")).unwrap_or_default();
+        self.place(write) + &text::printable(&query)
+    }
+
+    /// The printed form up to the query.
+    fn place(&self, write_subdir: fn(&Subdir) -> String) -> String {
         let mut shown = match &self.form {
             Form::Path(typed) => self.prefix() + typed,
             Form::Url => self.address().replacen(self.url.path(), &self.public_path(), 1),
@@ -386,9 +419,6 @@ impl Source {
         };
         if let Some(subdir) = &self.subdir {
             shown += &format!("//{}", write_subdir(subdir));
-        }
-        if let Some(query) = self.url.query() {
-            shown += &format!("?{}", text::redact_query(query));
         }
         text::printable(&shown)
     }
@@ -410,8 +440,7 @@ impl FromStr for Source {
 
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let write = if self.form == Form::Url { Subdir::in_url } else { Subdir::to_string };
-        f.write_str(&self.written(write))
+        f.write_str(&self.written(self.public_query()))
     }
 }
 

@@ -276,7 +276,7 @@ fn invalid(text: &str, reason: impl std::fmt::Display) -> Error {
             .with_help(help);
     }
     // In a message, a space or a quote would end the query before its secrets do.
-    let hide = |(place, query)| format!("{place}?{}", crate::text::redact_query(query));
+    let hide = |(place, query)| format!("{place}?{}", crate::text::redact_query(query, None));
     let shown = crate::text::printable(&text.split_once('?').map_or(text.into(), hide));
     ErrorKind::Invalid
         .error(format!("`{shown}` is not a source address: {reason}"))

@@ -10,7 +10,8 @@
 //!
 //! fn fetch(source: &Source) -> Result<()> {
 //!     let body = Request::get(&source.url).send()?.error_for_status()?;
-//!     let mut tree = Tree::new();
+//!     // Leaves out the one directory that holds all of the archive's files.
+//!     let mut tree = Tree::stripping("*");
 //!     cas_archive::unpack(Format::TAR_GZ, body, Limits::of(source), &mut tree)?;
 //!     tree.finish()
 //! }

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 
 use cas_getter::sink::{Content, Tree};
-use cas_getter::{Error, ErrorKind, Result, STATE_DIR};
+use cas_getter::{Error, ErrorKind, Result, state_dir};
 use zip::read::ZipFileEntry;
 use zip::result::ZipError;
 use zip::{CompressionMethod, System, ZipArchive};
@@ -136,7 +136,7 @@ struct Spool {
 impl Spool {
     fn fill(input: &mut dyn BufRead, limits: Limits) -> Result<Self> {
         let failed = |error| ErrorKind::Other.error(format!("cannot spool the archive: {error}"));
-        let path = format!("{STATE_DIR}/spool");
+        let path = state_dir().join("spool");
         let mut options = File::options();
         options.read(true).write(true).create(true).truncate(true);
         let mut file = options.open(&path).map_err(failed)?;

@@ -29,6 +29,10 @@ const ARCHIVES: [(&str, &str); 8] = [
     (".tar+zstd", "tar.zst"),
 ];
 
+/// The layer of a WebAssembly artifact, and the name that it gets when it has no title.
+const WASM: &str = "application/wasm";
+const WASM_FILE: &str = "component.wasm";
+
 /// How many of an index's manifests an error offers.
 const SUGGESTIONS: usize = 5;
 
@@ -88,6 +92,10 @@ pub fn layers(bytes: &[u8]) -> Result<Vec<Layer>> {
         titled(layers)
     } else if IMAGE_CONFIGS.contains(&config) {
         Err(unusable("it is a container image, not an artifact".into()))
+    } else if let [layer] = layers
+        && layer.media_type == WASM
+    {
+        Ok(vec![layer.placed(Placement::File(WASM_FILE.into()))?])
     } else {
         only_archive(layers)
     }

@@ -4,34 +4,25 @@
 use std::io::{self, BufRead, Read};
 use std::time::Duration;
 
-use wasip2::http::outgoing_handler;
-use wasip2::http::types::{
-    ErrorCode, Fields, FutureIncomingResponse, IncomingBody, IncomingResponse, Method,
-    OutgoingBody, OutgoingRequest, RequestOptions, Scheme, http_error_code,
-};
-use wasip2::io::streams::{InputStream, StreamError};
-
-use crate::chunks::{self, CHUNK, Chunks};
-use crate::{Error, ErrorKind, Result, Url, report};
-
-/// The most that `blocking-write-and-flush` takes at once.
-const WRITE: usize = 4096;
+use crate::chunks::{self, Chunks};
+use crate::host::wire::{Body, Exchange};
+use crate::{ErrorKind, Result, report};
 
 /// A request that has not been sent.
 #[must_use]
 pub struct Request {
-    method: Method,
-    url: String,
-    headers: Vec<(String, Vec<u8>)>,
-    body: Vec<u8>,
-    timeout: Option<Duration>,
+    pub(crate) method: &'static str,
+    pub(crate) url: String,
+    pub(crate) headers: Vec<(String, Vec<u8>)>,
+    pub(crate) body: Vec<u8>,
+    pub(crate) timeout: Option<Duration>,
 }
 
 impl Request {
     /// A GET request.
     pub fn get(url: impl ToString) -> Self {
         Self {
-            method: Method::Get,
+            method: "GET",
             url: url.to_string(),
             headers: Vec::new(),
             body: Vec::new(),
@@ -41,12 +32,12 @@ impl Request {
 
     /// A HEAD request.
     pub fn head(url: impl ToString) -> Self {
-        Self { method: Method::Head, ..Self::get(url) }
+        Self { method: "HEAD", ..Self::get(url) }
     }
 
     /// A POST request. The manifest must list the method.
     pub fn post(url: impl ToString, body: impl Into<Vec<u8>>) -> Self {
-        Self { method: Method::Post, body: body.into(), ..Self::get(url) }
+        Self { method: "POST", body: body.into(), ..Self::get(url) }
     }
 
     /// Adds a header.
@@ -67,52 +58,18 @@ impl Request {
 
     /// Sends the request without waiting for its response, so that several can be under way.
     pub fn start(self) -> Result<Pending> {
-        let request = self.head_for_host()?;
-        let options = RequestOptions::new();
-        let nanoseconds = self.timeout.map(|limit| limit.as_nanos().try_into().unwrap_or(u64::MAX));
-        options.set_first_byte_timeout(nanoseconds).expect("the host supports time-outs");
-
-        let body = request.body().expect("the body is taken once");
-        let pending = outgoing_handler::handle(request, Some(options)).map_err(unavailable)?;
-        // If the host stops reading the body, the response says why.
-        let stream = body.write().expect("the stream is taken once");
-        let _ = self.body.chunks(WRITE).try_for_each(|part| stream.blocking_write_and_flush(part));
-        drop(stream);
-        let _ = OutgoingBody::finish(body, None);
-        Ok(Pending(pending))
-    }
-
-    fn head_for_host(&self) -> Result<OutgoingRequest> {
-        let url: Url = self.url.parse()?;
-        let headers = Fields::from_list(&self.headers).map_err(|error| {
-            ErrorKind::Malformed.error(format!("a header for {url} cannot be sent: {error}"))
-        })?;
-        let invalid = |()| ErrorKind::InvalidSource.error(format!("`{url}` is not an HTTP URL"));
-        let scheme = match url.scheme.as_str() {
-            "http" => Scheme::Http,
-            "https" => Scheme::Https,
-            _ => return Err(invalid(())),
-        };
-        let request = OutgoingRequest::new(headers);
-        request.set_method(&self.method).map_err(invalid)?;
-        request.set_scheme(Some(&scheme)).map_err(invalid)?;
-        request.set_authority(Some(&url.authority)).map_err(invalid)?;
-        request.set_path_with_query(Some(&url.target())).map_err(invalid)?;
-        Ok(request)
+        Exchange::start(self).map(Pending)
     }
 }
 
 /// A request that is under way. Dropping it hangs up.
 #[must_use]
-pub struct Pending(FutureIncomingResponse);
+pub struct Pending(Exchange);
 
 impl Pending {
     /// Waits for the response's head.
     pub fn wait(self) -> Result<Response> {
-        self.0.subscribe().block();
-        let response =
-            self.0.get().and_then(Result::ok).expect("the response is ready, and taken once");
-        Ok(Response::new(&response.map_err(unavailable)?))
+        self.0.wait()
     }
 }
 
@@ -123,26 +80,12 @@ pub struct Response {
     chunks: Chunks,
     received: u64,
     progress: Option<(&'static str, Option<u64>)>,
-    // A child of `_body`, so it must be dropped first.
-    stream: InputStream,
-    _body: IncomingBody,
+    body: Body,
 }
 
 impl Response {
-    fn new(response: &IncomingResponse) -> Self {
-        let headers = response.headers().entries().into_iter();
-        let body = response.consume().expect("the body is taken once");
-        Self {
-            status: response.status(),
-            headers: headers
-                .map(|(name, value)| (name, String::from_utf8_lossy(&value).into()))
-                .collect(),
-            chunks: Chunks::default(),
-            received: 0,
-            progress: None,
-            stream: body.stream().expect("the stream is taken once"),
-            _body: body,
-        }
+    pub(crate) fn new(status: u16, headers: Vec<(String, String)>, body: Body) -> Self {
+        Self { status, headers, chunks: Chunks::default(), received: 0, progress: None, body }
     }
 
     /// The status code.
@@ -211,7 +154,7 @@ impl Response {
 impl BufRead for Response {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         self.chunks.fill(|| {
-            let chunk = next_chunk(&self.stream)?;
+            let chunk = self.body.next_chunk()?;
             self.received += chunk.len() as u64;
             if let Some((phase, total)) = self.progress {
                 report::progress(phase, self.received, total);
@@ -229,27 +172,4 @@ impl Read for Response {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         chunks::read(self, buffer)
     }
-}
-
-fn next_chunk(stream: &InputStream) -> Result<Vec<u8>> {
-    loop {
-        match stream.blocking_read(CHUNK.into()) {
-            Ok(chunk) if chunk.is_empty() => {}
-            Ok(chunk) => return Ok(chunk),
-            Err(StreamError::Closed) => return Ok(Vec::new()),
-            Err(StreamError::LastOperationFailed(error)) => {
-                return Err(match http_error_code(&error) {
-                    Some(code) => unavailable(code),
-                    None => ErrorKind::Unavailable.error(error.to_debug_string()),
-                });
-            }
-        }
-    }
-}
-
-fn unavailable(code: ErrorCode) -> Error {
-    ErrorKind::Unavailable.error(match code {
-        ErrorCode::InternalError(Some(message)) => message,
-        other => other.to_string(),
-    })
 }

@@ -3,15 +3,20 @@
 //! Implement [`Getter`], name the type in [`export!`], and build a `cdylib` for `wasm32-wasip2`.
 //! The comments in the `cas:getter` WIT package are the reference for what each call must do.
 //! [`batch`] and [`sparse`] are optional, and their reference is the package `cas:extras`.
+//! Under `cargo test`, the module `testing` plays the host.
 
 pub mod batch;
 mod chunks;
 mod error;
+#[cfg(target_arch = "wasm32")]
+mod host;
 pub mod http;
 pub mod pipe;
 pub mod sink;
 mod source;
 pub mod sparse;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod testing;
 mod url;
 
 #[doc(hidden)]
@@ -28,15 +33,22 @@ pub mod bindings {
 pub use bindings::cas::getter::types::{
     Answer, Error, ErrorKind, Keys, Redirect, Revision, Source,
 };
-pub use bindings::cas::getter::{hash, report};
 pub use bindings::exports::cas::getter::plugin::Manifest;
 pub use error::Result;
+pub use host::{hash, report};
+#[cfg(not(target_arch = "wasm32"))]
+use testing::imports as host;
 pub use url::Url;
 
 use bindings::exports::cas::getter::{getter, plugin};
 
 /// The directory that [`Getter::fetch`] keeps between fetches from one remote.
 pub const STATE_DIR: &str = "/state";
+
+/// [`STATE_DIR`], or in a test the temporary directory that stands in for it.
+pub fn state_dir() -> std::path::PathBuf {
+    host::state_dir()
+}
 
 /// One kind of source.
 pub trait Getter {
@@ -118,6 +130,11 @@ impl Manifest {
         Self { methods: owned(methods), ..self }
     }
 
+    /// Declares that these query parameters are no secret, so messages and lock files show them.
+    pub fn with_public_parameters(self, names: &[&str]) -> Self {
+        names.iter().fold(self, |manifest, name| manifest.with_option("public-parameter", name))
+    }
+
     /// Asks for an option. A host refuses a getter with one that it does not know.
     pub fn with_option(mut self, name: &str, value: &str) -> Self {
         self.options.push((name.into(), value.into()));
@@ -134,6 +151,13 @@ impl Revision {
     /// A revision that the source is not expected to move away from.
     pub fn stable(id: impl Into<String>) -> Self {
         Self { stable: true, ..Self::new(id) }
+    }
+}
+
+impl Answer {
+    /// Has the host fetch the address `to` in this source's place. `revision` leads there.
+    pub fn redirect(to: impl Into<String>, revision: Revision) -> Self {
+        Self::Redirect(Redirect { to: to.into(), revision: Some(revision) })
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::io::{self, BufRead, Read, Write};
 
-use crate::Result;
 use crate::bindings::cas::getter::pipe as host;
 use crate::chunks::{self, CHUNK, Chunks};
+use crate::{ErrorKind, Result};
 
 /// An open pipe. Reads are buffered and writes are not. Dropping it hangs up.
 pub struct Pipe {
@@ -15,6 +15,9 @@ pub struct Pipe {
 impl Pipe {
     /// Opens one of the services that the getter's manifest lists.
     pub fn connect(service: &str, options: &[(&str, &str)]) -> Result<Self> {
+        if cfg!(not(target_arch = "wasm32")) {
+            return Err(ErrorKind::Refused.error("the test host has no pipes"));
+        }
         let options: Vec<_> =
             options.iter().map(|&(key, value)| (key.into(), value.into())).collect();
         Ok(Self { connection: host::connect(service, &options)?, chunks: Chunks::default() })

@@ -2,10 +2,8 @@
 
 use std::io::{self, Read};
 
-use crate::bindings::cas::getter::sink as host;
-pub use crate::bindings::cas::getter::sink::{
-    BlobWriter, Content, Digest, Entry, Nested, missing, put,
-};
+use crate::host::sink as host;
+pub use crate::host::sink::{BlobWriter, Content, Digest, Entry, Nested, missing, put};
 use crate::{Error, ErrorKind, Result};
 
 /// A file up to this size crosses to the host in one call, and a larger one in pieces of it.
@@ -20,6 +18,7 @@ const BATCH: usize = 1024;
 pub struct Tree {
     batch: Vec<Entry>,
     buffer: Vec<u8>,
+    prefix: Vec<Vec<u8>>,
 }
 
 impl Tree {
@@ -28,9 +27,18 @@ impl Tree {
         Self::default()
     }
 
+    /// An empty tree that takes the directory `prefix` off the front of each path, as an archive
+    /// needs whose files all lie in `tool-1.2/`. In `prefix`, the name `*` stands for whichever comes
+    /// first. An entry that lies elsewhere is an error.
+    pub fn stripping(prefix: &str) -> Self {
+        let names = prefix.split('/').filter(|name| !matches!(*name, "" | "."));
+        Self { prefix: names.map(Vec::from).collect(), ..Self::default() }
+    }
+
     /// Adds an entry. Of two with one path, the later stands.
     pub fn add(&mut self, path: impl Into<Vec<u8>>, content: Content) -> Result<()> {
-        self.batch.push(Entry { path: path.into(), content });
+        let Some(path) = self.strip(path.into(), &content)? else { return Ok(()) };
+        self.batch.push(Entry { path, content });
         if self.batch.len() == BATCH {
             host::add(&self.batch)?;
             self.batch.clear();
@@ -63,6 +71,29 @@ impl Tree {
     /// Hands the last entries to the host.
     pub fn finish(self) -> Result<()> {
         host::add(&self.batch)
+    }
+
+    /// `None` for the prefix's own directories.
+    fn strip(&mut self, path: Vec<u8>, content: &Content) -> Result<Option<Vec<u8>>> {
+        if self.prefix.is_empty() {
+            return Ok(Some(path));
+        }
+        let mut names = path.splitn(self.prefix.len() + 1, |&byte| byte == b'/');
+        let is_inside = self.prefix.iter_mut().zip(&mut names).all(|(expected, name)| {
+            if expected == b"*" {
+                *expected = name.into();
+            }
+            expected == name
+        });
+        match names.next() {
+            Some(rest) if is_inside => Ok(Some(rest.into())),
+            None if is_inside && *content == Content::Directory => Ok(None),
+            _ => {
+                let prefix = self.prefix.join(&b'/');
+                let [path, prefix] = [&path, &prefix].map(|it| String::from_utf8_lossy(it));
+                Err(ErrorKind::Refused.error(format!("`{path}` lies outside `{prefix}/`")))
+            }
+        }
     }
 
     /// Reads a whole piece, or less at the end. The buffer is zeroed once, not for each file.

@@ -6,19 +6,15 @@ use super::*;
 #[ignore = "needs the wasm32-wasip2 target: run cargo xtask interop"]
 fn the_template_builds_and_passes_the_check_as_generated() {
     let ca = Ca::new();
-    let (world, secure) = (World::new(CAS).trusting(&ca), Server::https(&ca, file));
+    let (mut world, secure) = (World::new(CAS).trusting(&ca), Server::https(&ca, file));
     let without_etags = Server::http(|_| Reply::ok("the content"));
     world.run(["plugin", "new", "my-site"]).success();
 
-    // The workspace's versions are the ones that Cargo already has, so no registry is asked.
-    std::fs::copy(workspace().join("Cargo.lock"), world.path("my-site/Cargo.lock")).unwrap();
-    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("template");
-    cas_testkit::symlink(world.path("my-site/target"), &target);
-    std::fs::create_dir_all(target).unwrap();
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--offline", "--release", "--target", "wasm32-wasip2"]);
-    cargo.current_dir(world.path("my-site")).env_remove("CARGO_TARGET_DIR");
-    Outcome::of(&mut cargo).success().never_says("warning");
+    prepare_cargo(&mut world, "my-site");
+    let follow = |heading| follow_readme(&world, "my-site", heading, &secure.authority());
+    follow("Test").stdout_has("2 passed").never_says("warning");
+    follow("Build").never_says("warning");
+    follow("Try it").stdout_has("key-names-the-source");
 
     let readme = world.read("my-site/README.md");
     let component = readme.lines().find_map(|line| line.strip_prefix("cas plugin add ")).unwrap();
@@ -28,9 +24,20 @@ fn the_template_builds_and_passes_the_check_as_generated() {
         world.run(["plugin", "check", &component, source]).success().stdout_has("state-is-checked");
     }
 
-    add(&world, &component).success();
     for cache in ["miss", "hit"] {
         assert_eq!(world.get(&source, "out").json()["cache"], cache);
     }
     world.snapshot("out").assert_eq(&Snapshot::from_files(&[("file.txt", "the content")]));
+
+    let code = world.read("my-site/src/lib.rs");
+    world.write(
+        "my-site/src/lib.rs",
+        code.replace("tree.finish()?;", "assert!(tree.finish().is_err(), \"oh no\");"),
+    );
+    follow("Build").success();
+    let crash = world.run(["plugin", "check", "-v", &component, &source]);
+    crash
+        .failure(1)
+        .stdout_has("oh no (at src/lib.rs:")
+        .stderr_has(": core::panicking::panic_fmt\n");
 }

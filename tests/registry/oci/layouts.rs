@@ -126,3 +126,13 @@ fn a_warning_from_the_registry_is_shown() {
     });
     registry.world.get(&registry.source(""), "out").success().stderr_has("says: it has moved");
 }
+
+#[test]
+fn a_webassembly_artifact_needs_no_title() {
+    let registry = Registry::new();
+    let artifact = Artifact::plain()
+        .with("/config/mediaType", "application/vnd.wasm.config.v0+json")
+        .layer("application/wasm", b"code", Value::Null);
+    registry.push("latest", &artifact);
+    registry.get("", &Snapshot::from_files(&[("component.wasm", "code")]));
+}

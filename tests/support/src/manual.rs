@@ -11,7 +11,17 @@ pub struct Guide(String);
 impl Guide {
     /// The page with this file name.
     pub fn read(name: &str) -> Self {
-        Self(fs::read_to_string(workspace().join("docs/guides").join(name)).unwrap())
+        Self::at(workspace().join("docs/guides").join(name))
+    }
+
+    /// Any other page, such as a README.
+    pub fn at(path: impl AsRef<std::path::Path>) -> Self {
+        Self(fs::read_to_string(path).unwrap())
+    }
+
+    /// The same page with `from`, such as an example's host, replaced everywhere.
+    pub fn replacing(self, from: &str, to: &str) -> Self {
+        Self(self.0.replace(from, to))
     }
 
     /// All the code in one language beneath a heading.

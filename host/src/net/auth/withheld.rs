@@ -47,7 +47,7 @@ impl Outgoing {
                     true => "a getter that has not been added led here".into(),
                     false => format!("the getter `{getter}` has not been added"),
                 },
-                "if you trust that getter, add it with `cas plugin add`".into(),
+                "if you trust that getter, run `cas plugin trust` or `cas plugin add`".into(),
             ),
             Some(kind) if !grant.spends(kind) => (
                 format!("the getter `{getter}` does not ask for it"),

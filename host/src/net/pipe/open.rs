@@ -71,7 +71,7 @@ impl Session {
                             "the getter `{}` may not use ssh, which logs in as you",
                             self.grant.getter
                         ))
-                        .with_help("if you trust it, add it with `cas plugin add`"));
+                        .with_help("if you trust it, run `cas plugin trust` or `cas plugin add`"));
                 }
                 self.network.check_origin(&origin)?;
                 self.network.policy.check_hidden(&origin)?;

@@ -15,17 +15,17 @@ use crate::store::{Entry, Store, Tree};
 /// What a fetch came to, with its nested sources or its redirect resolved. Redirects are compared
 /// by content because a signed address may differ each time.
 pub(super) struct Got {
-    revision: Option<Revision>,
+    pub(super) revision: Option<Revision>,
     pub(super) tree: Tree,
 }
 
 impl Trial {
-    /// Gives the revision that the first fetch reported.
+    /// Gives what the first fetch came to.
     pub(super) async fn judge_fetches(
         &self,
         probed: Option<&Answer>,
         findings: &mut Vec<Finding>,
-    ) -> Result<Option<Revision>> {
+    ) -> Result<Option<Got>> {
         let (asked, state) = (probed.and_then(Answer::revision).cloned(), self.directory()?);
         let first = match self.fetch(asked.clone(), &state).await {
             Ok(first) => first,
@@ -46,7 +46,7 @@ impl Trial {
         let repeats = repetition.is_ok();
         findings.push(Rule::FETCH_REPEATS.judge(repetition));
         if !repeats {
-            return Ok(first.revision);
+            return Ok(Some(first));
         }
         // This is how a lock file's revision arrives.
         if let Some(revision) = first.revision.as_ref().filter(|_| probed.is_some()) {
@@ -70,7 +70,7 @@ impl Trial {
             }));
         }
         findings.extend(self.judge_extras(probed, &first).await);
-        Ok(first.revision)
+        Ok(Some(first))
     }
 
     async fn agrees(&self, probed: &Answer, first: &Got) -> Judgement {

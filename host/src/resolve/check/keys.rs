@@ -60,7 +60,7 @@ impl Trial {
         }
     }
 
-    async fn key(&self, revision: Option<&Revision>) -> Result<Keys> {
+    pub(super) async fn key(&self, revision: Option<&Revision>) -> Result<Keys> {
         self.bound.component.key(self.bound.address.url(), revision).await
     }
 }

@@ -3,6 +3,7 @@
 mod extras;
 mod fetches;
 mod keys;
+mod neighbours;
 mod rule;
 
 use std::path::{Path, PathBuf};
@@ -76,7 +77,12 @@ impl Trial {
         }
         let fetched = self.judge_fetches(probed.as_ref(), &mut findings).await?;
         tokio::time::sleep_until(later).await;
-        let keys = self.judge_keys(revision, earlier, fetched.as_ref()).await;
+        let got = fetched.as_ref().and_then(|first| first.revision.as_ref());
+        let mut keys = self.judge_keys(revision, earlier, got).await;
+        let is_sound = keys.iter().chain(&findings).all(|finding| finding.fault.is_none());
+        if let Some(first) = fetched.filter(|_| is_sound) {
+            keys.extend(self.judge_neighbours(probed.as_ref(), &first).await);
+        }
         Ok(keys.into_iter().chain(findings).collect())
     }
 

@@ -39,6 +39,14 @@ impl Rule {
     );
     pub(super) const KEY_TELLS_APART: Self =
         Self("key-tells-apart", "`key` gives different revisions different trees");
+    pub(super) const KEY_NAMES_THE_SOURCE: Self = Self(
+        "key-names-the-source",
+        "another host or path has another request, and another tree unless a hash names it",
+    );
+    pub(super) const KEY_NAMES_PARAMETERS: Self = Self(
+        "key-names-parameters",
+        "a parameter that changes the answer or the tree changes its name too",
+    );
     pub(super) const PROBE_IS_STABLE: Self =
         Self("probe-is-stable", "`probe` gives the current revision, whatever is on record");
     pub(super) const FETCH_STARTS_EMPTY: Self =

@@ -6,7 +6,7 @@ use std::time::UNIX_EPOCH;
 
 use cas_getter::http::Request;
 use cas_getter::sink::{self, Content};
-use cas_getter::{Answer, ErrorKind, Keys, Result, Revision, STATE_DIR};
+use cas_getter::{Answer, ErrorKind, Keys, Result, Revision, STATE_DIR, Url};
 use wasip2::random::random::get_random_u64;
 
 use crate::floods::for_ever;
@@ -25,6 +25,15 @@ pub(crate) fn key(trick: &Trick, revision: Option<&Revision>, mut keys: Keys) ->
         "key-moves-remote" => keys.remote = format!("{:?}", revision.map(|revision| &revision.id)),
         "key-reads-stable" => keys.tree = revision.map(|revision| format!("{revision:?}")),
         "key-ignores-revision" => keys.tree = revision.map(|_| "constant".into()),
+        "key-ignores-host" => keys.tree = revision.map(|it| format!("{} {}", trick.name, it.id)),
+        "key-ignores-flavour" => {
+            let bare = Url { query: String::new(), ..trick.url.clone() };
+            keys.tree = revision.map(|revision| format!("{bare} {}", revision.id));
+        }
+        "key-ignores-channel" => {
+            keys.request = Url { query: String::new(), ..trick.url.clone() }.to_string()
+        }
+        name if name.ends_with("key-ignores-path") => keys.request.clone_from(&trick.url.authority),
         _ => {}
     }
     keys
@@ -36,6 +45,7 @@ pub(crate) fn probe(trick: &Trick, last: Option<&Revision>) -> Result<Revision> 
         "probe-writes" => file("early", "written by probe").map(|()| current)?,
         "probe-echoes" => last.cloned().unwrap_or(current),
         "probe-disagrees" => Revision::new("2"),
+        "key-ignores-channel" if trick.url.query.is_empty() => Revision::new("2"),
         _ => current,
     })
 }
@@ -47,6 +57,7 @@ pub(crate) fn fetch(trick: &Trick, revision: Option<&Revision>) -> Result<()> {
     };
     match trick.name.as_str() {
         "fetch-is-random" => file("stamp", get_random_u64().to_string()),
+        "key-ignores-flavour" => file("flavour", &trick.url.query),
         "fetch-needs-hint" if revision.is_some_and(|revision| revision.hint.is_empty()) => {
             Err(ErrorKind::NotFound.error("there is no hint"))
         }

@@ -36,7 +36,12 @@ impl Getter for Rogue {
             .with_services(&["read-file"])
             .with_credentials(&["netrc"])
             .with_methods(&["POST", "TRACE"]);
-        if words[1] == "future" { manifest.with_option("telepathy", "on") } else { manifest }
+        match words[1] {
+            "future" => manifest.with_option("telepathy", "on"),
+            "open" => manifest.with_public_parameters(&["channel", "arch"]),
+            "garbled" => manifest.with_public_parameters(&["channel,arch"]),
+            _ => manifest,
+        }
     }
 
     fn key(source: &Source, revision: Option<&Revision>) -> Result<Keys> {

@@ -1,8 +1,12 @@
 //! Making text safe to show or store: no secrets, and nothing that steers a terminal.
 
+mod declared;
+
 use std::sync::LazyLock;
 
 use regex_lite::{Captures, Regex};
+
+pub(crate) use self::declared::{Declaration, Selector};
 
 /// What stands in for a secret.
 pub(crate) const HIDDEN: &str = "***";
@@ -51,7 +55,10 @@ pub(crate) fn redact(text: &str) -> String {
     // Outside a URL, a `?` with no parameter after it is prose or part of a file's name.
     let hide = |found: &Captures| match found.get(1).map_or("", |url| url.as_str()) {
         "" if !found[2].contains('=') => found[0].to_owned(),
-        url => format!("{url}?{}", redact_query(&found[2])),
+        url => {
+            let before = found.get(1).map(|url| &text[..url.start()]);
+            format!("{url}?{}", redact_query(&found[2], before.map(Selector::at_end_of)))
+        }
     };
     let text = QUERY.replace_all(&text, hide);
     let hide = |found: &Captures| format!("{}{}", &found[1], redact_path(&found[2]));
@@ -78,17 +85,17 @@ fn is_token(name: &str) -> bool {
         && runs.any(|run| run.len() >= 32 && !is_commit(run) || is_base64(run))
 }
 
-/// Hides the possibly secret values in a query.
-pub(crate) fn redact_query(query: &str) -> String {
+/// Hides the possibly secret values in a query. With a `selector`, its getter has a say.
+pub(crate) fn redact_query(query: &str, selector: Option<Selector>) -> String {
+    let is_public =
+        |key| PUBLIC_PARAMETERS.contains(&key) || selector.is_some_and(|it| it.shows(key));
     // `checksum=file:URL` can carry a login or a signature of its own, while `ref=pkg@1` is a tag.
     let holds_url_secret = |value: &str| {
         let value = percent_encoding::percent_decode_str(value).decode_utf8_lossy();
         value.contains('?') || value.contains('@') && value.contains("://")
     };
     let pairs = query.split('&').map(|pair| match pair.split_once('=') {
-        Some((key, value)) if PUBLIC_PARAMETERS.contains(&key) && !holds_url_secret(value) => {
-            pair.to_owned()
-        }
+        Some((key, value)) if is_public(key) && !holds_url_secret(value) => pair.to_owned(),
         Some((key, _)) => format!("{key}={HIDDEN}"),
         None if pair.is_empty() => String::new(),
         None => HIDDEN.to_owned(),

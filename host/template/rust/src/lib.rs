@@ -19,7 +19,7 @@ impl Getter for Plugin {
 
     fn key(source: &Source, revision: Option<&Revision>) -> Result<Keys> {
         let url = location(source)?.to_string();
-        // An ETag means nothing without its URL.
+        // Equal names must mean equal trees, and an ETag means nothing without its URL.
         let tree = revision.map(|revision| format!("{url} {}", revision.id));
         Ok(Keys { remote: url.clone(), request: url, tree })
     }
