@@ -2,9 +2,11 @@
 
 use super::*;
 
+type Files = Vec<(&'static str, String)>;
+
 /// Roots in which each call should come to one of `acme/label/aws`'s versions: the files, what
 /// OpenTofu then installs, and what Terraform does if it takes the root at all.
-pub(super) fn roots() -> Vec<(Vec<(&'static str, String)>, &'static str, Option<&'static str>)> {
+pub(super) fn roots() -> Vec<(Files, &'static str, Option<&'static str>)> {
     let label = |name, version| call(name, "acme/label/aws", version);
     let json =
         json!({"module": {"j": {"source": "acme/label/aws", "version": "1.0.0"}}}).to_string();
@@ -12,7 +14,10 @@ pub(super) fn roots() -> Vec<(Vec<(&'static str, String)>, &'static str, Option<
     let computed = "variable \"v\" {\n  default = \"2.0.0\"\n}\nlocals {\n  name = \"label\"\n}\n\
                     module \"m\" {\n  source = \"acme/${local.name}/aws\"\n  version = var.v\n}\n";
     let both = |files, expected| (files, expected, Some(expected));
+    let heredocs =
+        "# <<module\nlocals {\n  a = <<-END\n    END;\n  END\n  b = <<EOT\n EOT is\nEOT\n}\n";
     vec![
+        both(vec![("a.tf", heredocs.to_owned() + &label("m", ""))], "m=2.0.0"),
         both(vec![("a.tf", label("m", "")), ("b.tf.json", json)], "j=1.0.0 m=2.0.0"),
         both(
             vec![("a.tf", format!("\u{feff}{}", label("m", "< 2").replace('\n', "\r\n")))],
