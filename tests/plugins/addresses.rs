@@ -7,7 +7,7 @@ use super::*;
 /// Serves `rogue.wasm`, and archives with one getter and with two.
 fn site(world: &World) -> Server {
     world.write("pack/README", "");
-    world.write("pack/bin/rogue.wasm", ROGUE);
+    world.write_executable("pack/bin/rogue.wasm", ROGUE);
     world.sh("tar cf one.tar pack && cp rogue.wasm pack/spare.wasm && tar cf two.tar pack");
     let root = world.root().to_owned();
     Server::http(move |request| {

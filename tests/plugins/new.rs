@@ -15,7 +15,11 @@ fn the_directory_carries_the_whole_sdk_and_a_short_getter() {
     assert_same_tree(written.join("archive/src"), workspace().join("plugins/archive/src"));
     let code = world.read(written.join("src/lib.rs"));
     assert!(code.contains("Manifest::new(\"my-site\"") && code.lines().count() < 60, "{code}");
-    assert!(cas_testkit::files_containing(written, "NAME").is_empty());
+    for placeholder in ["NAME", "COMPONENT", "LIBRARY"] {
+        let mut unfilled = cas_testkit::files_containing(&written, placeholder);
+        unfilled.retain(|path| !path.starts_with(written.join("archive")));
+        assert!(unfilled.is_empty(), "{unfilled:?}");
+    }
 }
 
 #[test]

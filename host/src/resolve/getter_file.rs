@@ -23,7 +23,10 @@ impl Resolver {
 
     pub(crate) fn stored_file(&self, digest: Digest) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        self.store().blobs().read_by_digest(digest)?.read_to_end(&mut bytes)?;
+        // An empty file has no blob.
+        if digest != Digest::of(&bytes) {
+            self.store().blobs().read_by_digest(digest)?.read_to_end(&mut bytes)?;
+        }
         Ok(bytes)
     }
 }
