@@ -6,7 +6,7 @@ use super::{Resolver, Step};
 use crate::digest::Digest;
 use crate::error::{ErrorKind, Result};
 use crate::source::Source;
-use crate::store::{Entry, Node, Tree};
+use crate::store::{Content, Entry, Node, Tree};
 use crate::text;
 
 impl Resolver {
@@ -18,23 +18,28 @@ impl Resolver {
         };
         let whole = self.step(&step).await.map_err(|error| error.context(source))?;
         let tree = self.select(&whole, source.subdir(), true);
-        self.stored_file(component_in(&tree.map_err(|error| error.context(source))?, source)?)
+        let content = component_in(&tree.map_err(|error| error.context(source))?, source)?;
+        let blobs = self.store().blobs();
+        // Compilers mark their output as executable, but a getter is later looked for as a plain blob.
+        let _ = blobs.prepare(content.plain(), None);
+        blobs.read_checked(content).ok_or_else(|| {
+            ErrorKind::Mismatch
+                .error(format!("the store's copy of {source} is damaged"))
+                .with_help("run `cas store verify --repair`")
+        })
     }
 
     pub(crate) fn stored_file(&self, digest: Digest) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        // An empty file has no blob.
-        if digest != Digest::of(&bytes) {
-            self.store().blobs().read_by_digest(digest)?.read_to_end(&mut bytes)?;
-        }
+        self.store().blobs().read_by_digest(digest)?.read_to_end(&mut bytes)?;
         Ok(bytes)
     }
 }
 
 /// The only file, or else the only `.wasm` file.
-fn component_in(tree: &Tree, source: &Source) -> Result<Digest> {
+fn component_in(tree: &Tree, source: &Source) -> Result<Content> {
     let file = |entry: &Entry| match &entry.node {
-        Node::File(blob) => Some((entry.path.to_string(), blob.content.digest)),
+        Node::File(blob) => Some((entry.path.to_string(), blob.content)),
         _ => None,
     };
     let mut files: Vec<_> = tree.entries().iter().filter_map(file).collect();
@@ -43,7 +48,7 @@ fn component_in(tree: &Tree, source: &Source) -> Result<Digest> {
         files.retain(|(path, _)| path.ends_with(".wasm") && !format!("/{path}").contains("/._"));
     }
     match &files[..] {
-        [(_, digest)] => Ok(*digest),
+        [(_, content)] => Ok(*content),
         [] => Err(ErrorKind::Invalid
             .error(format!("{source} is not a single file, and holds no .wasm file"))
             .with_help("name the getter's file after `//`")),
