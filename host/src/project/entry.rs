@@ -67,9 +67,10 @@ impl Locked {
         let Filter { include, exclude, omits_escaping_links } = filter.clone();
         let is_chosen =
             !source.is_in_registry() && getter == "git" && source.parameter("version").is_some();
+        let written = source.to_string();
         let entry = Self {
-            source: source.to_string(),
-            source_digest: hidden_digest(source),
+            source_digest: hidden_digest(source, &written),
+            source: written,
             constraint: None,
             include,
             exclude,
@@ -127,7 +128,8 @@ impl Locked {
 
     /// The address that it was written for, unless part of that is hidden.
     pub(super) fn source(&self, root: &Path) -> Option<Source> {
-        let source = Source::parse_in(&self.source, root).ok().filter(|it| !it.is_redacted())?;
+        let source = Source::parse_in(&self.source, root).ok();
+        let source = source.filter(|_| self.source_digest.is_none())?;
         Some(match &self.constraint {
             Some(constraint) => source.with_parameter("version", Some(constraint)),
             None => source,
@@ -183,7 +185,7 @@ impl Locked {
 
     fn is_for(&self, source: &Source) -> bool {
         source.is_written(&self.source)
-            && self.source_digest == hidden_digest(source)
+            && self.source_digest == hidden_digest(source, &self.source)
             && self.is_intact()
     }
 
@@ -206,7 +208,8 @@ impl CallKey {
             Some(_) => call.clone().with_parameter("version", None),
             None => call.clone(),
         };
-        Self { source: source.to_string(), constraint, source_digest: hidden_digest(&source) }
+        let written = source.concealed();
+        Self { source_digest: hidden_digest(&source, &written), source: written, constraint }
     }
 }
 
@@ -217,6 +220,7 @@ impl std::fmt::Display for CallKey {
     }
 }
 
-fn hidden_digest(source: &Source) -> Option<Digest> {
-    source.is_redacted().then(|| Digest::of_parts(&[source.url().query().unwrap_or_default()]))
+fn hidden_digest(source: &Source, written: &str) -> Option<Digest> {
+    let query = source.url().query().unwrap_or_default();
+    source.is_hidden_in(written).then(|| Digest::of_parts(&[query]))
 }

@@ -31,9 +31,9 @@ pub(crate) enum Use<'a> {
     },
     /// Something in it is denied, and the subdirectory that is wanted does without.
     Skip,
-    /// It holds a getter that a project names.
+    /// It holds a getter that a project names, or that the user is adding.
     LoadGetter {
-        digest: Digest,
+        digest: Option<Digest>,
     },
 }
 
@@ -87,7 +87,7 @@ impl Resolver {
                 Details { revision: revision.map(text::printable), ..details }
             }
             Use::Skip => details,
-            Use::LoadGetter { digest } => Details { getter_digest: Some(digest), ..details },
+            Use::LoadGetter { digest } => Details { getter_digest: digest, ..details },
         };
         let fetched = route.as_ref().map_or(source, |route| &route.source);
         let (source, url) = (&source.to_string(), &fetched.location());
