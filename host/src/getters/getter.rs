@@ -24,6 +24,8 @@ pub(crate) struct Getter {
     info: Option<GetterInfo>,
     /// Whether git's `insteadOf` rules apply to its sources.
     pub(crate) follows_git_config: bool,
+    /// Whether the keys of an S3 address are kept from it. One that signs for itself needs them.
+    pub(crate) sees_no_aws_keys: bool,
     provenance: Provenance,
     limits: Limits,
     loaded: OnceCell<Loaded>,
@@ -54,7 +56,17 @@ impl Getter {
         let (name, follows_git_config) = (builtin.name.into(), builtin.git);
         let schemes = builtin.schemes.iter().map(|&scheme| scheme.into()).collect();
         let (provenance, loaded) = (Provenance::Builtin(builtin), OnceCell::new());
-        Self { name, schemes, info: None, follows_git_config, provenance, limits, loaded }
+        let sees_no_aws_keys = builtin.name == "s3";
+        Self {
+            name,
+            schemes,
+            info: None,
+            follows_git_config,
+            sees_no_aws_keys,
+            provenance,
+            limits,
+            loaded,
+        }
     }
 
     pub(super) fn added(info: GetterInfo, digest: Digest, file: PathBuf, limits: Limits) -> Self {
@@ -62,14 +74,17 @@ impl Getter {
     }
 
     fn described(info: GetterInfo, provenance: Provenance, limits: Limits) -> Self {
-        let follows_git_config =
-            info.wants_git() && !matches!(provenance, Provenance::Named { trusted: false, .. });
+        let is_trusted = !matches!(provenance, Provenance::Named { trusted: false, .. });
+        let follows_git_config = info.wants_git() && is_trusted;
+        // One that is not trusted gets neither a signature nor the keys.
+        let sees_no_aws_keys = info.credentials.iter().any(|kind| kind == "aws") || !is_trusted;
         let (name, schemes, info) = (info.name.clone(), info.schemes.clone(), Some(info));
         Self {
             name,
             schemes,
             info,
             follows_git_config,
+            sees_no_aws_keys,
             provenance,
             limits,
             loaded: OnceCell::new(),

@@ -78,4 +78,6 @@ pub(crate) enum CredentialKind {
     Git,
     Terraform,
     Docker,
+    Aws,
+    Google,
 }

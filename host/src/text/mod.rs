@@ -73,7 +73,7 @@ pub(crate) fn redact_url(url: &str) -> String {
         None => part.to_owned(),
     };
     let Some((location, query)) = url.split_once('?') else { return hide(&redact(url)) };
-    let pairs = Vec::from_iter(redact_query(query).split('&').map(hide));
+    let pairs = Vec::from_iter(redact_query(query, None).split('&').map(hide));
     format!("{}?{}", hide(&redact(location)), pairs.join("&"))
 }
 
