@@ -9,15 +9,19 @@ use super::GetterInfo;
 use super::builtin::Builtin;
 use crate::digest::Digest;
 use crate::error::{ErrorKind, Result};
+use crate::event::Events;
 use crate::limits::Limits;
 use crate::net::Grant;
 use crate::policy::Policy;
 use crate::sandbox::Component;
 use crate::task;
+use crate::text::Declaration;
 
 pub(crate) struct Getter {
     pub(crate) name: String,
     pub(super) schemes: Vec<String>,
+    /// What its manifest says, unless it is built in.
+    info: Option<GetterInfo>,
     /// Whether git's `insteadOf` rules apply to its sources.
     pub(crate) follows_git_config: bool,
     /// Whether the keys of an S3 address are kept from it. One that signs for itself needs them.
@@ -53,7 +57,16 @@ impl Getter {
         let schemes = builtin.schemes.iter().map(|&scheme| scheme.into()).collect();
         let (provenance, loaded) = (Provenance::Builtin(builtin), OnceCell::new());
         let sees_no_aws_keys = builtin.name == "s3";
-        Self { name, schemes, follows_git_config, sees_no_aws_keys, provenance, limits, loaded }
+        Self {
+            name,
+            schemes,
+            info: None,
+            follows_git_config,
+            sees_no_aws_keys,
+            provenance,
+            limits,
+            loaded,
+        }
     }
 
     pub(super) fn added(info: GetterInfo, digest: Digest, file: PathBuf, limits: Limits) -> Self {
@@ -65,10 +78,11 @@ impl Getter {
         let follows_git_config = info.wants_git() && is_trusted;
         // One that is not trusted gets neither a signature nor the keys.
         let sees_no_aws_keys = info.credentials.iter().any(|kind| kind == "aws") || !is_trusted;
-        let GetterInfo { name, schemes, .. } = info;
+        let (name, schemes, info) = (info.name.clone(), info.schemes.clone(), Some(info));
         Self {
             name,
             schemes,
+            info,
             follows_git_config,
             sees_no_aws_keys,
             provenance,
@@ -80,23 +94,29 @@ impl Getter {
     /// Compiles a component and asks who it is. Unless it is `trusted`, it will get no credentials,
     /// no pipes and no origin beyond its source's.
     /// Policy is asked before any of it is compiled or run.
-    pub(crate) async fn from_wasm(wasm: Vec<u8>, trusted: bool, policy: &Policy) -> Result<Self> {
+    pub(crate) async fn from_wasm(
+        wasm: Vec<u8>,
+        trusted: bool,
+        policy: &Policy,
+        events: &Events,
+    ) -> Result<Self> {
         let (digest, limits) = (Digest::of(&wasm), policy.limits());
         policy.check_getter(&digest.to_string())?;
-        let loaded =
-            Loaded::new(move || Component::load(&wasm, None, limits), Some(digest)).await?;
+        let events = events.clone();
+        let component = move || Component::load(&wasm, None, limits, &events);
+        let loaded = Loaded::new(component, Some(digest)).await?;
         let getter =
             Self::described(loaded.info.clone(), Provenance::Named { digest, trusted }, limits);
         Ok(Self { loaded: loaded.into(), ..getter })
     }
 
     /// Loads it on first use.
-    pub(crate) async fn load(&self) -> Result<&Loaded> {
-        let (provenance, limits) = (self.provenance.clone(), self.limits);
+    pub(crate) async fn load(&self, events: &Events) -> Result<&Loaded> {
+        let (provenance, limits, events) = (self.provenance.clone(), self.limits, events.clone());
         let component = move || match provenance {
-            Provenance::Builtin(it) => Component::load(it.wasm, Some(&it.code), limits),
+            Provenance::Builtin(it) => Component::load(it.wasm, Some(&it.code), limits, &events),
             Provenance::Added { digest, file } => {
-                Component::load(&read_pinned(&file, digest)?, None, limits)
+                Component::load(&read_pinned(&file, digest)?, None, limits, &events)
             }
             Provenance::Named { .. } => unreachable!("it is loaded when it is made"),
         };
@@ -105,6 +125,16 @@ impl Getter {
             .get_or_try_init(load)
             .await
             .map_err(|error| error.context(format_args!("the getter `{}`", self.name)))
+    }
+
+    /// What the user agreed to, if they added it.
+    pub(crate) fn record(&self) -> Option<&GetterInfo> {
+        self.info.as_ref().filter(|_| matches!(self.provenance, Provenance::Added { .. }))
+    }
+
+    pub(super) fn declare(&self) -> Arc<Declaration> {
+        let public = self.info.as_ref().map_or(&[][..], |info| &info.public_parameters);
+        Declaration::new(&self.name, &self.schemes, public)
     }
 
     pub(crate) fn digest(&self) -> Option<Digest> {

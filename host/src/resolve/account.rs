@@ -29,9 +29,11 @@ pub(crate) enum Use<'a> {
     Probe {
         revision: Option<&'a str>,
     },
-    /// It holds a getter that a project names.
+    /// Something in it is denied, and the subdirectory that is wanted does without.
+    Skip,
+    /// It holds a getter that a project names, or that the user is adding.
     LoadGetter {
-        digest: Digest,
+        digest: Option<Digest>,
     },
 }
 
@@ -84,7 +86,8 @@ impl Resolver {
             Use::Probe { revision } => {
                 Details { revision: revision.map(text::printable), ..details }
             }
-            Use::LoadGetter { digest } => Details { getter_digest: Some(digest), ..details },
+            Use::Skip => details,
+            Use::LoadGetter { digest } => Details { getter_digest: digest, ..details },
         };
         let fetched = route.as_ref().map_or(source, |route| &route.source);
         let (source, url) = (&source.to_string(), &fetched.location());
@@ -125,7 +128,9 @@ impl Resolver {
 
 fn names(supplier: &Supplier) -> Vec<String> {
     match supplier {
-        Supplier::Remote { urls, .. } => urls.iter().map(|url| text::clean(url)).collect(),
+        Supplier::Remote { urls, .. } => {
+            urls.iter().map(|url| text::clean(&text::redact_url(url))).collect()
+        }
         Supplier::RemoteCache(url) => vec![text::clean(url)],
         Supplier::Bundle => vec!["bundle".into()],
         Supplier::Unknown => vec!["unknown".into()],
