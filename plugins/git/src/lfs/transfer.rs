@@ -13,7 +13,7 @@ use crate::pack::Hasher;
 
 pub enum Transfer {
     Asked(Pending),
-    Arriving(Body),
+    Arriving(Box<Body>),
 }
 
 pub struct Body {
@@ -44,7 +44,8 @@ impl Transfer {
             Self::Asked(pending) => match accepted(pending.wait()?) {
                 Ok(response) => {
                     let (writer, hasher) = (BlobWriter::new(), Hasher::new(Kind::Sha256)?);
-                    Ok(Step::More(Self::Arriving(Body { response, writer, hasher, size: 0 }), 0))
+                    let body = Body { response, writer, hasher, size: 0 };
+                    Ok(Step::More(Self::Arriving(body.into()), 0))
                 }
                 Err(error) if error.kind == ErrorKind::Unavailable => Err(error),
                 Err(error) => Ok(Step::Denied(error)),
@@ -54,7 +55,7 @@ impl Transfer {
 }
 
 impl Body {
-    fn advance(mut self, pointer: Pointer) -> Result<Step> {
+    fn advance(mut self: Box<Self>, pointer: Pointer) -> Result<Step> {
         if self.size <= pointer.size
             && let piece @ [_, ..] = self.response.fill_buf()?
         {
