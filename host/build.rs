@@ -25,15 +25,16 @@ const X86_FEATURES: &[&str] = &[
 fn main() -> wasmtime::Result<()> {
     println!("cargo::rerun-if-changed=builtin");
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    let engine = engine(&env::var("TARGET")?);
+    // A check runs nothing, and so needs no code.
+    let engine = if cfg!(clippy) { None } else { engine(&env::var("TARGET")?).ok() };
     for entry in fs::read_dir("builtin")? {
         let wasm = entry?.path();
         if wasm.extension().is_some_and(|extension| extension == "wasm") {
             let code = out.join(wasm.file_name().unwrap_or_default()).with_extension("cwasm");
             match &engine {
-                Ok(engine) => compile(engine, &wasm, &code)?,
-                // Cranelift is built for this machine's architecture only.
-                Err(_) => fs::write(code, [])?,
+                Some(engine) => compile(engine, &wasm, &code)?,
+                // Without the feature `cross`, Cranelift knows this machine's processor only.
+                None => fs::write(code, [])?,
             }
         }
     }
@@ -41,7 +42,7 @@ fn main() -> wasmtime::Result<()> {
 }
 
 fn engine(target: &str) -> wasmtime::Result<wasmtime::Engine> {
-    let mut config = config::config();
+    let mut config = config::config(target.contains("windows"));
     config.target(target)?;
     for feature in X86_FEATURES.iter().filter(|_| target.starts_with("x86_64")) {
         // SAFETY: wasmtime refuses to load code that needs a feature which the CPU lacks.

@@ -40,7 +40,7 @@ pub(crate) enum Kind {
 struct Line<'a, T> {
     time: String,
     user: Option<&'a str>,
-    uid: u32,
+    uid: Option<u32>,
     pid: u32,
     #[serde(flatten)]
     entry: Entry<'a>,

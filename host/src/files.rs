@@ -1,14 +1,15 @@
 //! Whole files, written so that a reader never sees part of one.
 
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tempfile::NamedTempFile;
+use tempfile::{Builder, NamedTempFile};
 
 use crate::error::{Doing, Result};
-use crate::os::{self, Dir, Mode};
+use crate::os::{self, Dir};
 
 /// How the name of every unfinished file starts.
 pub(crate) const TEMPORARY: &str = ".tmp-";
@@ -24,23 +25,24 @@ pub(crate) enum Flush {
 
 /// A temporary file that [`finish`] turns into `path`. Its directory is made if need be.
 pub(crate) fn draft(path: &Path) -> io::Result<NamedTempFile> {
-    let (directory, mode) = (directory_of(path), Mode::read_only(false).writable());
-    let create = || {
-        let mut builder = tempfile::Builder::new();
-        builder.prefix(TEMPORARY).permissions(os::permissions(mode)).tempfile_in(directory)
-    };
+    let directory = directory_of(path);
+    let create = || Builder::new().prefix(TEMPORARY).make_in(directory, |it| File::create_new(it));
     create().or_else(|_| std::fs::create_dir_all(directory).and_then(|()| create()))
 }
 
 pub(crate) fn finish(draft: NamedTempFile, path: &Path, flush: Flush) -> io::Result<()> {
+    let rename = |draft: NamedTempFile| {
+        let mut draft = draft.into_temp_path();
+        os::rename(&draft, path).map(|()| draft.disable_cleanup(true))
+    };
     if flush == Flush::Later {
-        return Ok(draft.persist(path).map(drop)?);
+        return rename(draft);
     }
     if let Ok(old) = path.metadata() {
         let _ = draft.as_file().set_permissions(old.permissions());
     }
     draft.as_file().sync_all()?;
-    draft.persist(path)?;
+    rename(draft)?;
     Dir::open(directory_of(path)).map(|directory| directory.sync())
 }
 
@@ -84,11 +86,9 @@ pub(crate) fn check_space(path: &Path) -> Result<()> {
 
 /// Removes a file or a directory tree, if there is one, following no link.
 pub(crate) fn remove(path: &Path) -> Result<()> {
-    match std::fs::symlink_metadata(path) {
-        Ok(found) if found.is_dir() => Ok(fs_err::remove_dir_all(path)?),
-        Ok(_) => Ok(fs_err::remove_file(path)?),
-        Err(_) => Ok(()),
-    }
+    let Ok(found) = std::fs::symlink_metadata(path) else { return Ok(()) };
+    let removed = if found.is_dir() { os::remove_all(path) } else { os::remove_file(path) };
+    removed.doing(|| format!("remove {}", path.display()))
 }
 
 /// How many entries lie beneath `path`, and the sum of their lengths.
@@ -105,7 +105,7 @@ pub(crate) fn measure(path: &Path) -> (u64, u64) {
 pub(crate) fn canonical(path: &Path) -> PathBuf {
     let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
     let resolved = path.ancestors().find_map(|ancestor| {
-        let mut resolved = ancestor.canonicalize().ok()?;
+        let mut resolved = os::real_path(ancestor).ok()?;
         resolved.extend(path.strip_prefix(ancestor).ok()?);
         Some(resolved)
     });

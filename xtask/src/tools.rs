@@ -76,7 +76,7 @@ impl Registry {
     }
 
     /// Where it puts programs that an ordinary `PATH` lacks.
-    fn programs(self) -> PathBuf {
+    pub fn programs(self) -> PathBuf {
         match self {
             Self::Debian => "/usr/sbin".into(),
             Self::CondaForge | Self::PyPi | Self::Crates => self.prefix().join("bin"),

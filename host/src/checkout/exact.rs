@@ -17,7 +17,12 @@ impl Checkout {
     /// Hashes all of `dest`, and so needs no store and no record. `None` if that gives `digest`.
     /// Otherwise the paths that differ, as far as they can be told.
     pub(crate) fn prove(&self, dest: &Path, digest: Digest) -> Result<Option<Vec<String>>> {
-        let (found, mut paths) = self.hash(dest)?;
+        let (mut found, mut paths) = self.hash(dest)?;
+        if !os::HAS_EXEC_BITS
+            && let Some(locked) = self.known_tree(digest)
+        {
+            found = with_exec_bits_of(&locked, &found)?;
+        }
         if paths.is_empty() && found.digest() == digest {
             return Ok(None);
         }
@@ -114,22 +119,30 @@ fn beneath(directory: &Path) -> Result<Vec<DirEntry>> {
 }
 
 fn path_in(directory: &Path, found: &DirEntry) -> Vec<u8> {
-    let path = found.path().strip_prefix(directory).expect("the walk starts there");
-    path.as_os_str().as_encoded_bytes().into()
+    os::bytes_of(found.path().strip_prefix(directory).expect("the walk starts there"))
 }
 
 /// `None` for what no tree can hold, such as a socket.
 fn node_of(found: &DirEntry) -> Result<Option<Node>> {
     let (path, kind) = (found.path(), found.file_type());
     if kind.is_symlink() {
-        let target = fs_err::read_link(path)?.into_os_string().into_encoded_bytes();
-        return Ok(Some(Node::Symlink(target.into())));
+        return Ok(Some(Node::Symlink(os::bytes_of(&fs_err::read_link(path)?).into())));
     }
     if !kind.is_file() {
         return Ok(kind.is_dir().then_some(Node::Directory));
     }
     let content = Content::read(fs_err::File::open(path)?)?;
     Ok(Some(Node::File(Blob { content, executable: os::stat(path)?.mode.is_executable() })))
+}
+
+fn with_exec_bits_of(locked: &Tree, found: &Tree) -> Result<Tree> {
+    let mut entries = found.entries().to_vec();
+    for Entry { path, node } in &mut entries {
+        if let (Node::File(own), Some(Node::File(other))) = (node, locked.get(path.as_bytes())) {
+            own.executable = other.executable;
+        }
+    }
+    Tree::new(entries)
 }
 
 /// The entries of `other` that `tree` does not have just so.

@@ -1,5 +1,6 @@
 //! Making entries in a directory where nothing stands in their way.
 
+use std::fs::File;
 use std::io::{self, ErrorKind as Cause};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -9,11 +10,11 @@ use rayon::prelude::*;
 
 use super::dating::Dating;
 use super::staging::Staging;
-use super::walk::Child;
-use super::{Checkout, Fault, LinkMode, spelling};
+use super::walk::{self, Child};
+use super::{Checkout, Fault, LinkMode, directory_at, spelling};
 use crate::digest::Digest;
 use crate::error::{Error, ErrorKind};
-use crate::os::{Dir, Mode};
+use crate::os::{self, Dir, FileKind, Mode};
 use crate::store::{Blob, Condition, Node, Tree, date, show};
 
 pub(super) struct Filler<'a> {
@@ -83,7 +84,9 @@ impl<'a> Filler<'a> {
             }
             Node::Symlink(target) => {
                 let date = new_date.unwrap_or_else(|| date::of(Digest::of(target)));
-                directory.symlink(name, target, date).map_err(failed)
+                directory
+                    .symlink(name, target, || self.kind_behind(child.path), date)
+                    .map_err(failed)
             }
             Node::Nested(_) => Err(ErrorKind::Mismatch
                 .error("the tree is a listing, not a source's whole content")
@@ -124,25 +127,39 @@ impl<'a> Filler<'a> {
     fn copy(&self, at: Spot<'_>, blob: Blob, new_date: Option<SystemTime>) -> io::Result<()> {
         let link_mode = self.checkout.options.link_mode;
         let mode = if link_mode.is_writable() { blob.mode().writable() } else { blob.mode() };
-        let mut to = at.directory.create(at.name, mode)?;
-        if blob.content.size > 0 {
-            let mut from = self.checkout.store.blobs().read(blob)?;
-            let may_clone = link_mode != LinkMode::Copy && !self.copy_only.load(Relaxed);
-            match may_clone.then(|| reflink_copy::reflink_file(&from, &to)) {
-                Some(Ok(())) => {}
-                refused => {
-                    // Hard links may work where reflinks do not.
-                    self.copy_only.fetch_or(link_mode.is_writable(), Relaxed);
-                    if let (Some(Err(cause)), LinkMode::Reflink) = (refused, link_mode) {
-                        self.warn("reflink", &cause);
-                    }
-                    io::copy(&mut from, &mut to)?;
-                }
-            }
-        }
+        let to = match blob.content.size {
+            0 => at.directory.create(at.name, mode)?,
+            _ => self.create_from(at, mode, self.checkout.store.blobs().read(blob)?)?,
+        };
         // Some shared folders let nobody set a date, and the file then has the present one.
         let _ = to.set_modified(new_date.unwrap_or_else(|| blob.date()));
         Ok(())
+    }
+
+    fn create_from(&self, at: Spot<'_>, mode: Mode, mut from: File) -> io::Result<File> {
+        let link_mode = self.checkout.options.link_mode;
+        let mut to = match link_mode == LinkMode::Copy || self.copy_only.load(Relaxed) {
+            true => at.directory.create(at.name, mode)?,
+            false => match at.directory.create_clone(at.name, mode, &from)? {
+                (clone, Ok(())) => return Ok(clone),
+                (empty, Err(cause)) => {
+                    // Hard links may work where reflinks do not.
+                    self.copy_only.fetch_or(link_mode.is_writable(), Relaxed);
+                    if link_mode == LinkMode::Reflink {
+                        self.warn("reflink", &cause);
+                    }
+                    empty
+                }
+            },
+        };
+        io::copy(&mut from, &mut to).map(|_| to)
+    }
+
+    /// What a link of the tree leads to. One that dangles counts as a file's.
+    fn kind_behind(&self, link: &[u8]) -> FileKind {
+        let (parent, name) = walk::split(link);
+        let directory = directory_at(self.tree, parent, os::path_of(name));
+        directory.map_or(FileKind::File, |_| FileKind::Directory)
     }
 
     fn mode(&self, blob: Blob) -> Mode {

@@ -68,7 +68,7 @@ pub(super) fn is_torn(parent: &Dir, name: &[u8], found: &Stat, blob: Blob, blobs
     };
     date::is_signed(found.modified)
         && found.kind == FileKind::File
-        && found.mode.is_executable() == blob.executable
+        && found.mode.runs_as(blob.executable)
         && (is_cut || found.size == blob.content.size)
         && compare().unwrap_or(false)
 }

@@ -122,6 +122,7 @@ impl Checkout {
     ) -> Result<Change, Fault> {
         // Without a final `/.`, so that it has a name to be renamed to.
         let (dest, is_dry) = (dest.components().as_path(), self.options.dry_run);
+        spelling::check_possible(tree)?;
         loop {
             let target =
                 if is_dry && self.batch.is_cleared(dest) { None } else { self.open(dest)? };

@@ -71,7 +71,7 @@ pub(crate) fn files_in<'a>(tree: &'a Tree, directory: &[u8]) -> Vec<(&'a [u8], B
 
 /// The directory of `tree` that a relative path leads to from another.
 pub(crate) fn directory_at(tree: &Tree, from: &[u8], path: &Path) -> Option<Vec<u8>> {
-    let found = Links::of(tree).resolve(from, path.as_os_str().as_encoded_bytes())?;
+    let found = Links::of(tree).resolve(from, &crate::os::bytes_of(path))?;
     tree.get(&found).is_none_or(|node| *node == Node::Directory).then_some(found)
 }
 

@@ -1,12 +1,12 @@
-//! Filesystems that take two spellings for one name.
+//! Filesystems that take two spellings for one name, or cannot have a name at all.
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
 
 use super::walk;
 use crate::error::{Error, ErrorKind};
-use crate::os::Dir;
-use crate::store::{Tree, fold, show};
+use crate::os::{self, Dir};
+use crate::store::{Entry, Node, Tree, fold, show};
 
 /// The names that a directory lists.
 pub(super) struct Names<'a> {
@@ -57,6 +57,25 @@ pub(super) fn check_distinct<'a>(
             return Err(collision(twins[0], twins[second]));
         }
         names().for_each(|name| _ = scratch.remove_empty_dir(name));
+    }
+    Ok(())
+}
+
+/// Fails if this system cannot have a name in `tree`, or would read a link's target another way.
+pub(super) fn check_possible(tree: &Tree) -> Result<(), Error> {
+    for Entry { path, node } in if cfg!(windows) { tree.entries() } else { &[] } {
+        let in_target = match node {
+            Node::Symlink(target) => {
+                let names = target.split(|&byte| byte == b'/');
+                names.filter(|name| !matches!(*name, b"." | b"..")).find_map(os::objection)
+            }
+            _ => None,
+        };
+        if let Some(why) = path.names().find_map(os::objection).or(in_target) {
+            return Err(ErrorKind::Conflict
+                .error(format!("Windows cannot have `{path}`: a name in it {why}"))
+                .with_help("fetch a //subdirectory without it, or `exclude` it in cas.toml"));
+        }
     }
     Ok(())
 }

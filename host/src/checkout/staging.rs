@@ -69,7 +69,7 @@ impl Staging {
 
     pub(super) fn rename_to(&mut self, dest: &Path) -> Result<()> {
         let path = self.path.as_ref().expect("it is renamed once");
-        std::fs::rename(path, dest).doing(|| format!("create {}", dest.display()))?;
+        os::rename(path, dest).doing(|| format!("create {}", dest.display()))?;
         self.path = None;
         Ok(())
     }

@@ -62,6 +62,13 @@ pub enum Command {
         /// The shell
         shell: clap_complete::Shell,
     },
+    /// Write the man pages, for whoever packages cas
+    #[command(hide = true)]
+    Manual {
+        /// A directory that exists
+        #[arg(id = "pages")]
+        directory: PathBuf,
+    },
 }
 
 #[derive(Args)]

@@ -57,16 +57,30 @@ const EXAMPLES: &[&str] = &[
 ];
 
 pub fn with_examples(root: Command) -> Command {
-    root.after_help(OVERVIEW).mut_subcommands(|command| beneath("", command))
+    // The examples come before the options that every command has, which fill a screen.
+    adding(root, &|command, examples| {
+        let about = command.get_about().map(ToString::to_string).unwrap_or_default();
+        command.help_template(format!(
+            "{about}\n\n{{usage-heading}} {{usage}}\n\n{examples}\n\n{{all-args}}"
+        ))
+    })
 }
 
-fn beneath(above: &str, command: Command) -> Command {
+/// A man page has no template, and takes the examples at its end.
+pub fn for_manual(root: Command) -> Command {
+    adding(root, &|command, examples| command.after_help(examples))
+}
+
+type Add<'a> = &'a dyn Fn(Command, String) -> Command;
+
+fn adding(root: Command, add: Add<'_>) -> Command {
+    root.after_help(OVERVIEW).mut_subcommands(|command| beneath("", command, add))
+}
+
+fn beneath(above: &str, command: Command, add: Add<'_>) -> Command {
     let path = format!("{above}{} ", command.get_name());
     let own = EXAMPLES.iter().filter(|example| format!("{example} ").starts_with(&path));
     let examples: String = own.map(|example| format!("\n  cas {example}")).collect();
-    // The examples come before the options that every command has, which fill a screen.
-    let about = command.get_about().map(ToString::to_string).unwrap_or_default();
-    let template =
-        format!("{about}\n\n{{usage-heading}} {{usage}}\n\nExamples:{examples}\n\n{{all-args}}");
-    command.help_template(template).mut_subcommands(|command| beneath(&path, command))
+    add(command, format!("Examples:{examples}"))
+        .mut_subcommands(|command| beneath(&path, command, add))
 }

@@ -21,6 +21,11 @@ use self::args::{Cli, Command};
 use self::console::Console;
 use self::exit::Exit;
 
+/// musl's own allocator has one lock, for which all threads would queue.
+#[cfg(target_env = "musl")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> Exit {
     let cli = Cli::read().unwrap_or_else(|error| exit::usage(error));
     let console = Console::new(cli.output);
@@ -32,6 +37,10 @@ async fn run(cli: Cli, console: &Console) -> anyhow::Result<Exit> {
         let mut script = Vec::new();
         clap_complete::generate(shell, &mut Cli::command(), "cas", &mut script);
         return console.print(String::from_utf8_lossy(&script).trim_end()).map(|()| Exit::Done);
+    }
+    if let Command::Manual { directory } = cli.command {
+        clap_mangen::generate_to(help::for_manual(Cli::command()), directory)?;
+        return Ok(Exit::Done);
     }
     if let Some(directory) = &cli.fetching.directory {
         let entering = || format!("cannot enter {directory:?}");
@@ -53,7 +62,9 @@ async fn run(cli: Cli, console: &Console) -> anyhow::Result<Exit> {
         Command::Project(command) => return project::run(&cas, command, sync, console).await,
         Command::Store(command) => return store::run(&cas, command, console).await,
         Command::Policy(command) => return policy::run(&cas, command, console).await,
-        Command::Completions { .. } | Command::Plugin(_) => unreachable!("handled above"),
+        Command::Completions { .. } | Command::Manual { .. } | Command::Plugin(_) => {
+            unreachable!("handled above")
+        }
     }
     Ok(Exit::Done)
 }

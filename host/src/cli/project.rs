@@ -1,6 +1,6 @@
 //! The commands on a project, and `cas modules`.
 
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
 use anyhow::Result;
 use cas::{Cas, Project, SyncOptions, Tool};
@@ -206,15 +206,18 @@ fn all_in_project(project: &Project, paths: &[PathBuf]) -> Result<Vec<PathBuf>> 
 /// An address that was typed in `here`, as it has to be written in cas.toml.
 fn rebased(address: &str, mut here: &Path) -> String {
     let start = address.find("::.").map_or(0, |at| at + 2);
-    let (getter, mut path) = address.split_at(start);
-    if here == "" || !matches!(path.split(['/', '?']).next(), Some("." | "..")) {
+    let portable = address.replace(MAIN_SEPARATOR, "/");
+    let (getter, mut path) = portable.split_at(start);
+    if !matches!(path.split(['/', '?']).next(), Some("." | "..")) {
         return address.into();
+    } else if here == "" {
+        return portable;
     }
     while let Some((rest, parent)) = path.strip_prefix("../").zip(here.parent()) {
         (path, here) = (rest, parent);
     }
     let path = path.strip_prefix("./").filter(|it| !it.starts_with('/')).unwrap_or(path);
-    format!("{getter}./{}", here.join(path).display())
+    format!("{getter}./{}", here.join(path).display()).replace(MAIN_SEPARATOR, "/")
 }
 
 impl From<ToolName> for Tool {

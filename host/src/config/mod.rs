@@ -20,8 +20,6 @@ use crate::dirs;
 use crate::error::{Error, ErrorKind, Result};
 use crate::toml_file::TomlFile;
 
-const SYSTEM_FILE: &str = "/etc/cas/config.toml";
-
 #[derive(Debug, Default)]
 pub(crate) struct Config {
     pub(crate) network: Settings,
@@ -86,7 +84,8 @@ pub(crate) struct Credentials {
 impl Config {
     /// Reads the machine's file, and then `path` or else the user's default file. Only `path` must exist.
     pub(crate) fn load(path: Option<&Path>) -> Result<Self> {
-        let (mut config, system) = (Self::default(), Path::new(SYSTEM_FILE));
+        let (mut config, system) =
+            (Self::default(), &crate::os::system_directory().join("config.toml"));
         if let Some(file) = TomlFile::read_if_present(system)? {
             config.apply(&file, system)?;
         }

@@ -45,7 +45,7 @@ impl Address {
         let path = text.replace('\\', "/");
         if path.starts_with("./") || path.starts_with("../") {
             let path = source::normalise(Path::new(&path));
-            let written = path.display().to_string();
+            let written = crate::os::text_of(&path);
             let written = if written.contains('/') { written } else { written + "/" };
             return Ok((Self::Relative(path), written));
         }

@@ -14,7 +14,7 @@ use crate::checkout::{Checkout, CheckoutOptions, Edition, STAGING};
 use crate::error::{Doing, Error, ErrorKind, Result};
 use crate::event::Events;
 use crate::install::Placed;
-use crate::os::{Access, Dir, Lock, Wait};
+use crate::os::{self, Access, Dir, FileKind, Lock, Wait};
 use crate::{files, task, text};
 
 /// What became of one folder. Its paths start at the root's name.
@@ -216,8 +216,9 @@ impl Folder {
 }
 
 fn link(folder: &Path, name: &str, target: &Path) -> Result<()> {
-    let target = target.as_os_str().as_encoded_bytes();
-    let linked =
-        Dir::open(folder).and_then(|it| it.symlink(name.as_bytes(), target, SystemTime::now()));
+    let target = os::bytes_of(target);
+    let linked = Dir::open(folder).and_then(|it| {
+        it.symlink(name.as_bytes(), &target, || FileKind::Directory, SystemTime::now())
+    });
     linked.doing(|| format!("create {}", folder.join(name).display()))
 }

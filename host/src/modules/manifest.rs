@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
 use crate::files::{self, Flush};
+use crate::os;
 
 pub(super) const MANIFEST: &str = "modules.json";
 
@@ -33,7 +34,7 @@ struct File {
 
 impl Record {
     pub(super) fn new(key: &str, source: String, version: Option<String>, dir: &Path) -> Self {
-        Self { key: key.into(), source, version, dir: dir.display().to_string() }
+        Self { key: key.into(), source, version, dir: os::text_of(dir) }
     }
 
     pub(super) fn source(&self) -> &str {

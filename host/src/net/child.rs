@@ -1,18 +1,17 @@
 //! The programs that the host runs for a getter: ssh, git and credential helpers.
 
-use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::process::{ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::lock;
+use crate::os;
 
 /// How much of the end of a child's standard error is kept.
 const MAX_STDERR: usize = 2048;
@@ -35,12 +34,7 @@ pub(super) struct Child {
 
 impl Child {
     pub(super) fn spawn(command: &mut Command) -> io::Result<(Self, ChildStdin, ChildStdout)> {
-        // A group of its own lets a wrapper script be killed with all that it started, but only the
-        // terminal's foreground group can prompt.
-        let leads_group = File::open("/dev/tty").is_err();
-        if leads_group {
-            command.process_group(0);
-        }
+        let leads_group = os::give_own_group(command);
         command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -77,9 +71,8 @@ impl Drop for Child {
     fn drop(&mut self) {
         self.collector.abort();
         // There is no id once the child has been reaped, so the group cannot be someone else's.
-        let pid = self.process.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-        if let Some(pid) = pid.filter(|_| self.leads_group) {
-            let _ = kill_process_group(pid, Signal::KILL);
+        if let Some(leader) = self.process.id().filter(|_| self.leads_group) {
+            os::kill_group(leader);
         }
     }
 }

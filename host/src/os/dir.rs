@@ -2,22 +2,17 @@
 
 use std::fs::File;
 use std::io;
-use std::path::Path;
 use std::time::SystemTime;
 
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::OpenOptions;
 
-use super::{Lock, Mode, path_of};
+use super::{FileKind, Lock, Mode, bytes_of, path_of, set_mode};
 
 /// An open directory. Names are bytes, as trees have them, and the last is never followed as a link.
 pub(crate) struct Dir(pub(super) cap_std::fs::Dir);
 
 impl Dir {
-    pub(crate) fn open(path: &Path) -> io::Result<Self> {
-        cap_std::fs::Dir::open_ambient_dir(path, cap_std::ambient_authority()).map(Self)
-    }
-
     pub(crate) fn enter(&self, name: &[u8]) -> io::Result<Self> {
         self.0.open_dir_nofollow(path_of(name)).map(Self)
     }
@@ -43,7 +38,7 @@ impl Dir {
     }
 
     pub(crate) fn read_link(&self, name: &[u8]) -> io::Result<Vec<u8>> {
-        Ok(self.0.read_link_contents(path_of(name))?.into_os_string().into_encoded_bytes())
+        Ok(bytes_of(&self.0.read_link_contents(path_of(name))?))
     }
 
     pub(crate) fn make_dir(&self, name: &[u8]) -> io::Result<()> {
@@ -57,20 +52,25 @@ impl Dir {
         Ok(self.0.open_with(path_of(name), &options)?.into_std())
     }
 
-    pub(crate) fn symlink(&self, name: &[u8], target: &[u8], date: SystemTime) -> io::Result<()> {
-        self.make_symlink(name, target)?;
+    /// Gives a file a mode and a date.
+    pub(crate) fn seal(&self, name: &[u8], mode: Mode, date: SystemTime) -> io::Result<()> {
+        let file = self.open_to_seal(name)?;
+        set_mode(&file, mode).and_then(|()| file.set_modified(date))
+    }
+
+    /// Windows has to be told what the link `leads_to`.
+    pub(crate) fn symlink(
+        &self,
+        name: &[u8],
+        target: &[u8],
+        leads_to: impl FnOnce() -> FileKind,
+        date: SystemTime,
+    ) -> io::Result<()> {
+        self.make_symlink(name, target, leads_to)?;
         // Not every filesystem can date a link.
         let date = cap_std::time::SystemTime::from_std(date);
         let _ = self.0.set_symlink_times(path_of(name), None, Some(date.into()));
         Ok(())
-    }
-
-    pub(crate) fn rename(&self, name: &[u8], to: &Self, new_name: &[u8]) -> io::Result<()> {
-        self.0.rename(path_of(name), &to.0, path_of(new_name))
-    }
-
-    pub(crate) fn remove_file(&self, name: &[u8]) -> io::Result<()> {
-        self.0.remove_file_or_symlink(path_of(name))
     }
 
     pub(crate) fn remove_empty_dir(&self, name: &[u8]) -> io::Result<()> {
@@ -84,11 +84,6 @@ impl Dir {
 
     /// Its lock, not yet taken. That follows it through a rename, and needs no file in it.
     pub(crate) fn lock(&self) -> io::Result<Lock> {
-        self.as_file().map(Lock::on)
-    }
-
-    /// The handle itself may be good only for finding names.
-    pub(super) fn as_file(&self) -> io::Result<File> {
-        Ok(self.0.open(".")?.into_std())
+        self.lockable().map(Lock)
     }
 }

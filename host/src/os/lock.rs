@@ -5,6 +5,8 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
+use super::Dir;
+use super::system::Lockable;
 use crate::task::Cancel;
 
 /// How long to wait before telling the user, so that a brief wait passes in silence.
@@ -17,7 +19,7 @@ pub(crate) enum Access {
 }
 
 /// The lock on a file or directory. Once taken, it is held until this is dropped.
-pub(crate) struct Lock(File);
+pub(crate) struct Lock(pub(super) Lockable);
 
 /// One wait, for one lock or several. It polls, because a blocked `flock` cannot be cancelled.
 pub(crate) struct Wait<F> {
@@ -26,17 +28,19 @@ pub(crate) struct Wait<F> {
 }
 
 impl Lock {
-    pub(super) fn on(file: File) -> Self {
-        Self(file)
-    }
-
     /// Makes the file if need be. A shared lock needs only to read, and so works on a read-only disk.
     pub(crate) fn open(path: &Path, access: Access) -> io::Result<Self> {
-        if let (true, Ok(file)) = (access == Access::Shared || path.is_dir(), File::open(path)) {
-            return Ok(Self(file));
+        if path.is_dir() {
+            return Dir::open(path)?.lock();
         }
-        path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
-        File::options().create(true).append(true).read(true).open(path).map(Self)
+        let file = match (access == Access::Shared).then(|| File::open(path)) {
+            Some(Ok(file)) => file,
+            _ => {
+                path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+                File::options().create(true).append(true).read(true).open(path)?
+            }
+        };
+        Ok(Self(Lockable::from(file)))
     }
 
     /// Says whether it was free.

@@ -1,18 +1,38 @@
 //! The operating system: directory handles, what is known of a file, and locks.
 //!
-//! `unix` has every call that another system would make differently. A port writes its twin.
+//! `unix` and `windows` have the same calls. `linux` and `macos` add what only they can do, and `plain`
+//! has the way for the others.
 
 mod dir;
+#[cfg(target_os = "linux")]
+mod linux;
 mod lock;
+#[cfg(target_os = "macos")]
+mod macos;
+mod names;
+mod plain;
+#[cfg(unix)]
 mod unix;
+#[cfg(windows)]
+mod windows;
 
 use std::time::SystemTime;
 
 pub(crate) use self::dir::Dir;
 pub(crate) use self::lock::{Access, Lock, Wait};
-pub(crate) use self::unix::{
-    address_space_limit, make_private_dir, path_of, permissions, stat, touch, user, user_name,
+pub(crate) use self::names::{bytes_of, objection, text_of};
+pub(crate) use self::system::{
+    address_space_limit, give_own_group, kill_group, make_private_dir, path_of, program, real_path,
+    remove_all, remove_file, rename, set_mode, shell, stat, system_directory, touch, user,
+    user_name,
 };
+#[cfg(unix)]
+use self::unix as system;
+#[cfg(windows)]
+use self::windows as system;
+
+/// Without them, a file on disk passes for either kind.
+pub(crate) const HAS_EXEC_BITS: bool = cfg!(unix);
 
 /// What a file is, without its content.
 #[derive(Clone, Copy, Debug)]
@@ -33,6 +53,10 @@ pub(crate) enum FileKind {
     File,
     Directory,
     Symlink,
+    #[cfg_attr(
+        windows,
+        expect(dead_code, reason = "its pipes and devices have no place in a folder")
+    )]
     Other,
 }
 
@@ -49,7 +73,7 @@ pub(crate) struct Mode(pub(crate) u32);
 
 impl Mode {
     pub(crate) fn read_only(executable: bool) -> Self {
-        Self(if executable { 0o555 } else { 0o444 })
+        Self(if executable && HAS_EXEC_BITS { 0o555 } else { 0o444 })
     }
 
     pub(crate) fn writable(self) -> Self {
@@ -64,6 +88,11 @@ impl Mode {
 
     pub(crate) fn is_executable(self) -> bool {
         self.0 & 0o100 != 0
+    }
+
+    /// Whether a file of this mode will do for one that is `executable`, or is not.
+    pub(crate) fn runs_as(self, executable: bool) -> bool {
+        !HAS_EXEC_BITS || self.is_executable() == executable
     }
 
     pub(crate) fn is_writable(self) -> bool {

@@ -1,22 +1,32 @@
-//! What is particular to Unix, and within that to Linux.
+//! What is particular to Unix.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::{DirBuilder, File, Permissions};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use cap_std::fs::{OpenOptions, OpenOptionsExt};
 use rustix::fs::{AtFlags, CWD, FileType, Timespec, Timestamps, UTIME_NOW};
-use rustix::process::{Resource, getrlimit};
+use rustix::process::{Pid, Resource, Signal, getrlimit, kill_process_group};
+use tokio::process::Command;
 
 use super::{Dir, FileId, FileKind, Mode, Stat};
+
+#[rustfmt::skip]
+pub(crate) use std::fs::{canonicalize as real_path, remove_dir_all as remove_all, remove_file, rename};
+
+pub(super) type Lockable = File;
 
 /// `stat` and `link` are the two calls that a cache hit makes for each file. They are made directly,
 /// which takes a fifth less time than through cap-std.
 impl Dir {
+    pub(crate) fn open(path: &Path) -> io::Result<Self> {
+        cap_std::fs::Dir::open_ambient_dir(path, cap_std::ambient_authority()).map(Self)
+    }
+
     /// `None` if nothing has that name.
     pub(crate) fn stat(&self, name: &[u8]) -> io::Result<Option<Stat>> {
         match rustix::fs::statat(&self.0, name, AtFlags::SYMLINK_NOFOLLOW) {
@@ -33,99 +43,41 @@ impl Dir {
         Ok(rustix::fs::fstat(&self.0)?.into())
     }
 
-    pub(super) fn make_symlink(&self, name: &[u8], target: &[u8]) -> io::Result<()> {
+    pub(crate) fn rename(&self, name: &[u8], to: &Self, new_name: &[u8]) -> io::Result<()> {
+        self.0.rename(path_of(name), &to.0, path_of(new_name))
+    }
+
+    pub(crate) fn remove_file(&self, name: &[u8]) -> io::Result<()> {
+        self.0.remove_file(path_of(name))
+    }
+
+    pub(super) fn make_symlink(
+        &self,
+        name: &[u8],
+        target: &[u8],
+        _: impl FnOnce() -> FileKind,
+    ) -> io::Result<()> {
         self.0.symlink_contents(path_of(target), path_of(name))
+    }
+
+    /// A handle through which its mode and date can be set.
+    pub(super) fn open_to_seal(&self, name: &[u8]) -> io::Result<File> {
+        self.read(name)
+    }
+
+    pub(super) fn lockable(&self) -> io::Result<Lockable> {
+        self.as_file()
+    }
+
+    /// The handle itself may be good only for finding names.
+    pub(super) fn as_file(&self) -> io::Result<File> {
+        Ok(self.0.open(".")?.into_std())
     }
 
     /// How many bytes may still be written to its filesystem, if that has a size.
     pub(crate) fn free_space(&self) -> Option<u64> {
         let disk = rustix::fs::fstatvfs(&self.0).ok().filter(|disk| disk.f_blocks > 0)?;
         Some(disk.f_bavail * disk.f_frsize)
-    }
-}
-
-#[cfg(target_os = "linux")]
-impl Dir {
-    /// Fills a file with no name in the directory `within`, and then links it as `name`. That saves
-    /// making and removing a temporary name: a seventh of the time that a small file takes.
-    pub(crate) fn write_unnamed(
-        &self,
-        within: &[u8],
-        name: &[u8],
-        mode: Mode,
-        fill: impl FnOnce(&mut File) -> io::Result<()>,
-    ) -> io::Result<()> {
-        use rustix::fs::OFlags;
-        let flags = OFlags::WRONLY | OFlags::TMPFILE | OFlags::CLOEXEC;
-        let mut file = File::from(rustix::fs::openat(&self.0, within, flags, mode.0.into())?);
-        fill(&mut file)?;
-        let link = |from: &str, flags| rustix::fs::linkat(&file, from, &self.0, name, flags);
-        // Before Linux 6.10, only root may link a descriptor itself.
-        let by_path = || format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&file));
-        Ok(match link("", AtFlags::EMPTY_PATH) {
-            Err(rustix::io::Errno::NOENT) => link(&by_path(), AtFlags::SYMLINK_FOLLOW),
-            linked => linked,
-        }?)
-    }
-
-    /// Enters a directory and lists it, with one descriptor where cap-std takes three.
-    pub(crate) fn enter_and_list(&self, name: &[u8]) -> io::Result<(Self, Vec<Vec<u8>>)> {
-        use rustix::fs::{OFlags, RawDir};
-        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let inner = rustix::fs::openat(&self.0, name, flags, rustix::fs::Mode::empty())?;
-        let (mut buffer, mut names) = (Vec::with_capacity(8192), Vec::new());
-        let mut entries = RawDir::new(&inner, buffer.spare_capacity_mut());
-        while let Some(entry) = entries.next() {
-            match entry?.file_name().to_bytes() {
-                b"." | b".." => {}
-                name => names.push(name.to_vec()),
-            }
-        }
-        names.sort_unstable();
-        Ok((Self(inner.into()), names))
-    }
-
-    /// Writes all of its filesystem to disk, which is far quicker than a call for each file.
-    pub(crate) fn sync_filesystem(&self) -> io::Result<()> {
-        Ok(rustix::fs::syncfs(self.as_file()?)?)
-    }
-
-    /// A name for this boot and this mount of its filesystem. While it lasts, what was written can
-    /// be read back, whether or not it has reached the disk.
-    pub(crate) fn mount(&self) -> Option<String> {
-        use rustix::fs::StatxFlags;
-        // `STATX_MNT_ID_UNIQUE`. Before Linux 6.8, the number that comes in its place is reused.
-        let unique = StatxFlags::from_bits_retain(0x4000);
-        let mount = rustix::fs::statx(&self.0, "", AtFlags::EMPTY_PATH, unique);
-        let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
-        Some(format!("{boot} {}", mount.map_or(0, |found| found.stx_mnt_id)))
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-impl Dir {
-    pub(crate) fn write_unnamed(
-        &self,
-        _: &[u8],
-        _: &[u8],
-        _: Mode,
-        _: impl FnOnce(&mut File) -> io::Result<()>,
-    ) -> io::Result<()> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
-
-    pub(crate) fn enter_and_list(&self, name: &[u8]) -> io::Result<(Self, Vec<Vec<u8>>)> {
-        let inner = self.enter(name)?;
-        inner.list().map(|names| (inner, names))
-    }
-
-    pub(crate) fn sync_filesystem(&self) -> io::Result<()> {
-        rustix::fs::sync();
-        Ok(())
-    }
-
-    pub(crate) fn mount(&self) -> Option<String> {
-        None
     }
 }
 
@@ -169,8 +121,8 @@ pub(crate) fn path_of(bytes: &[u8]) -> &Path {
     OsStr::from_bytes(bytes).as_ref()
 }
 
-pub(crate) fn permissions(mode: Mode) -> Permissions {
-    Permissions::from_mode(mode.0)
+pub(crate) fn set_mode(file: &File, mode: Mode) -> io::Result<()> {
+    file.set_permissions(Permissions::from_mode(mode.0))
 }
 
 /// Dates something now, which unlike any other date takes only the right to write to it.
@@ -180,13 +132,13 @@ pub(crate) fn touch(path: &Path) -> io::Result<()> {
     Ok(rustix::fs::utimensat(CWD, path, &times, AtFlags::SYMLINK_NOFOLLOW)?)
 }
 
-pub(crate) fn user() -> u32 {
-    rustix::process::geteuid().as_raw()
+pub(crate) fn user() -> Option<u32> {
+    Some(rustix::process::geteuid().as_raw())
 }
 
 /// The user's name in `/etc/passwd`. `USER` would be the user's own word for it.
 pub(crate) fn user_name() -> Option<String> {
-    let (accounts, id) = (std::fs::read("/etc/passwd").ok()?, user().to_string());
+    let (accounts, id) = (std::fs::read("/etc/passwd").ok()?, user()?.to_string());
     let accounts = String::from_utf8_lossy(&accounts);
     let own = accounts.lines().find(|account| account.split(':').nth(2) == Some(&id))?;
     own.split(':').next().map(str::to_owned)
@@ -195,11 +147,39 @@ pub(crate) fn user_name() -> Option<String> {
 /// Makes a directory if need be, and says whether it is this user's alone.
 pub(crate) fn make_private_dir(path: &Path) -> bool {
     let _ = DirBuilder::new().mode(0o700).create(path);
-    path.symlink_metadata()
-        .is_ok_and(|found| found.is_dir() && found.uid() == user() && found.mode() & 0o077 == 0)
+    path.symlink_metadata().is_ok_and(|found| {
+        found.is_dir() && Some(found.uid()) == user() && found.mode() & 0o077 == 0
+    })
 }
 
 /// What `ulimit -v` allows, in bytes.
 pub(crate) fn address_space_limit() -> Option<u64> {
     getrlimit(Resource::As).current
+}
+
+/// Where an administrator puts the machine's policy and configuration.
+pub(crate) fn system_directory() -> PathBuf {
+    "/etc/cas".into()
+}
+
+/// What to give `Command` for a helper that is on `PATH`.
+pub(crate) fn program(name: &str) -> OsString {
+    name.into()
+}
+
+/// The shell in which git runs the user's commands.
+pub(crate) fn shell() -> PathBuf {
+    "/bin/sh".into()
+}
+
+/// A group of its own lets a wrapper script be killed with all that it started, but only the
+/// terminal's foreground group can prompt. Says whether the program will lead one.
+pub(crate) fn give_own_group(command: &mut Command) -> bool {
+    File::open("/dev/tty").is_err().then(|| command.process_group(0)).is_some()
+}
+
+pub(crate) fn kill_group(leader: u32) {
+    if let Some(leader) = leader.try_into().ok().and_then(Pid::from_raw) {
+        let _ = kill_process_group(leader, Signal::KILL);
+    }
 }

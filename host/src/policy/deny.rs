@@ -172,6 +172,8 @@ fn plain_host(scheme: &str, host: &str) -> String {
 
 /// A local path also counts as where its symlinks lead, at each place where git would look for it.
 fn plain_paths(scheme: &str, path: &str) -> Vec<String> {
+    // A URL has a slash before a drive.
+    let path = if cfg!(windows) && scheme == "file" { path.trim_start_matches('/') } else { path };
     let endings = ["", "/.git", ".git", ".git/.git"]
         .into_iter()
         .filter(|_| scheme == "file" && !path.is_empty());

@@ -23,8 +23,6 @@ use crate::limits::{self, Limits};
 use crate::rule::Rule;
 use crate::toml_file::TomlFile;
 
-const SYSTEM_FILE: &str = "/etc/cas/policy.toml";
-
 /// Rules on sources, connections, getters and sizes, in the format of a policy file.
 ///
 /// The default allows everything within generous limits. `/etc/cas/policy.toml` applies as well if
@@ -58,7 +56,7 @@ impl Policy {
 
     /// The machine's own policy.
     pub(crate) fn system() -> Result<Self> {
-        Self::ceiling(Path::new(SYSTEM_FILE))
+        Self::ceiling(&crate::os::system_directory().join("policy.toml"))
     }
 
     /// A policy that no other can widen, not even in the limits that it leaves at their defaults.

@@ -46,7 +46,7 @@ impl Project {
             ));
         }
         let name = match dest {
-            Some(dest) => TargetName::parse(&dest.to_string_lossy())?,
+            Some(dest) => TargetName::of_path(dest)?,
             None => self.name_for(&source)?,
         };
         let (span, new) = with_entries(text, |entries| {
@@ -119,7 +119,7 @@ impl Project {
     }
 
     fn target_named(&self, path: &Path) -> Result<TargetName> {
-        let name = TargetName::parse(&path.to_string_lossy())?;
+        let name = TargetName::of_path(path)?;
         if self.file.targets.contains_key(&name) {
             return Ok(name);
         }

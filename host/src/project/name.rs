@@ -9,7 +9,7 @@ use unicode_normalization::UnicodeNormalization;
 use super::{LOCK_FILE, PROJECT_FILE};
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::is_dot_git;
-use crate::{files, text};
+use crate::{files, os, text};
 
 /// A relative path beneath the project, in one spelling: `./x/` is `x`, and accents are composed.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -36,7 +36,11 @@ impl TargetName {
                 "" | "." => {}
                 ".." => drop(names.pop().ok_or_else(|| outside(typed))?),
                 _ if is_dot_git(name.as_bytes()) => return Err(invalid("is in a .git directory")),
-                _ => names.push(name),
+                _ => match os::objection(name.as_bytes()) {
+                    Some(_) if Path::new(&composed).has_root() => return Err(outside(typed)),
+                    Some(why) => return Err(invalid(&format!("has a name that {why}"))),
+                    None => names.push(name),
+                },
             }
         }
         match names.first() {
@@ -49,10 +53,14 @@ impl TargetName {
         }
     }
 
+    pub(super) fn of_path(path: &Path) -> Result<Self> {
+        Self::parse(&os::text_of(path))
+    }
+
     /// Where it really is. A symlink on the way may not take it out of the project, or into `.git`.
     pub(super) fn locate(&self, root: &Path) -> Result<PathBuf> {
         let path = files::canonical(&root.join(&self.0));
-        match path.strip_prefix(root).ok().and_then(Path::to_str).map(Self::parse) {
+        match path.strip_prefix(root).ok().filter(|it| it.to_str().is_some()).map(Self::of_path) {
             Some(Ok(_)) => Ok(path),
             _ => Err(outside(&self.0)),
         }

@@ -35,7 +35,10 @@ impl TryFrom<String> for RootPattern {
             "is empty; for the project's own directory, write \".\""
         } else if path.contains('\\') || path.contains(char::is_control) {
             "has a backslash; put `/` between names"
-        } else if path.starts_with(['/', '~']) || names.contains(&"..") {
+        } else if path.starts_with(['/', '~'])
+            || Path::new(path).has_root()
+            || names.contains(&"..")
+        {
             "is outside the project; write a path from this file's directory, such as \"live/**\""
         } else {
             return Ok(Self { path: names.join("/"), is_negated: path != typed });
@@ -48,7 +51,7 @@ impl RootPattern {
     /// The pattern that matches only `path`.
     pub(super) fn escape(path: &Path) -> String {
         let escape = |it: char| if WILDCARDS.contains(&it) { format!("[{it}]") } else { it.into() };
-        let text: String = path.to_string_lossy().chars().map(escape).collect();
+        let text: String = crate::os::text_of(path).chars().map(escape).collect();
         if text.starts_with(['!', '~']) { format!("./{text}") } else { text }
     }
 
@@ -59,7 +62,7 @@ impl RootPattern {
 
     /// `live/**` matches `live` too.
     fn matches(&self, path: &Path) -> bool {
-        let path = path.as_os_str().as_encoded_bytes();
+        let path = &crate::os::bytes_of(path)[..];
         let patterns = [Some(&*self.path), self.path.strip_suffix("/**")];
         let is_wildcard_for_nothing = path.is_empty() && !matches!(&*self.path, "" | "**");
         !is_wildcard_for_nothing

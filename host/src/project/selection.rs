@@ -50,7 +50,7 @@ impl Project {
     ) -> Result<Selection> {
         let parse = |path: &Path| match source::normalise(path) {
             path if path == Path::new(".") || path == Path::new("") => Ok(PathBuf::new()),
-            _ => TargetName::parse(&path.to_string_lossy()).map(|name| name.as_ref().into()),
+            _ => TargetName::of_path(path).map(|name| name.as_ref().into()),
         };
         let paths: BTreeSet<_> =
             paths.into_iter().map(|it| parse(it.as_ref())).collect::<Result<_>>()?;

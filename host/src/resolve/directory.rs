@@ -112,27 +112,23 @@ impl Directories {
             let entry = entry
                 .map_err(|cause| ErrorKind::Io.error(cause).with_help("check its permissions"))?;
             let path = entry.path().strip_prefix(root).expect("the walk starts there");
-            let (path, kind) =
-                (TreePath::new(path.as_os_str().as_encoded_bytes().to_vec())?, entry.file_type());
-            let node = if kind.is_dir()
-                && self.above_left_out.get_or_init(above).contains(entry.path())
-            {
-                continue;
-            } else if kind.is_dir() {
-                Node::Directory
-            } else if kind.is_symlink() {
-                Node::Symlink(
-                    fs_err::read_link(entry.path())?.into_os_string().into_encoded_bytes().into(),
-                )
-            } else if kind.is_file() {
-                Node::File(Content { digest: Digest::of(path.as_bytes()), size: 1 }.plain())
-            } else {
-                let path = entry.path().display();
-                self.events.warn(format_args!(
-                    "{path} is left out: it is not a file, directory or symlink"
-                ));
-                continue;
-            };
+            let (path, kind) = (TreePath::new(os::bytes_of(path))?, entry.file_type());
+            let node =
+                if kind.is_dir() && self.above_left_out.get_or_init(above).contains(entry.path()) {
+                    continue;
+                } else if kind.is_dir() {
+                    Node::Directory
+                } else if kind.is_symlink() {
+                    Node::Symlink(os::bytes_of(&fs_err::read_link(entry.path())?).into())
+                } else if kind.is_file() {
+                    Node::File(Content { digest: Digest::of(path.as_bytes()), size: 1 }.plain())
+                } else {
+                    let path = entry.path().display();
+                    self.events.warn(format_args!(
+                        "{path} is left out: it is not a file, directory or symlink"
+                    ));
+                    continue;
+                };
             entries.push(Entry { path, node });
             self.limits.check_size("the source", entries.len() as u64, 0)?;
         }

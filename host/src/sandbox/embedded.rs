@@ -6,7 +6,6 @@
 use std::ptr::NonNull;
 use std::sync::{Arc, OnceLock};
 
-use rustix::mm::{MprotectFlags, mprotect};
 use wasmtime::component::Component;
 use wasmtime::{CustomCodeMemory, Engine};
 
@@ -49,17 +48,23 @@ impl Embedded {
 
 /// wasmtime makes only its own mappings executable, unless it is given this.
 pub(super) fn code_memory() -> Option<Arc<dyn CustomCodeMemory>> {
-    IN_PLACE.then(|| Arc::new(Mprotect) as _)
+    cfg_select! {
+        unix => IN_PLACE.then(|| Arc::new(Mprotect) as _),
+        _ => None,
+    }
 }
 
+#[cfg(unix)]
 struct Mprotect;
 
+#[cfg(unix)]
 impl CustomCodeMemory for Mprotect {
     fn required_alignment(&self) -> usize {
         align_of::<Aligned<()>>()
     }
 
     fn publish_executable(&self, code: *const u8, length: usize) -> wasmtime::Result<()> {
+        use rustix::mm::{MprotectFlags, mprotect};
         // SAFETY: wasmtime passes whole pages of code, which nothing writes to any more.
         Ok(unsafe {
             mprotect(code.cast_mut().cast(), length, MprotectFlags::READ | MprotectFlags::EXEC)

@@ -16,7 +16,7 @@ use super::instance::State;
 const TICK: Duration = Duration::from_millis(20);
 
 pub(super) static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
-    let mut config = super::config::config();
+    let mut config = super::config::config(cfg!(windows));
     // Code must then check its own bounds, so even a built-in getter is compiled on first use.
     if tight_address_space().is_some() {
         config.memory_reservation(0).memory_reservation_for_growth(32 << 20).memory_guard_size(0);

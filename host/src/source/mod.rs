@@ -315,7 +315,7 @@ impl Source {
             sibling.url.set_query(None);
             sibling.url.set_path(&format!("{}/{location}", self.url.path().trim_end_matches('/')));
             if let Form::Path(typed) = &mut sibling.form {
-                *typed = parse::normalise(&Path::new(typed).join(location)).display().to_string();
+                *typed = crate::os::text_of(&parse::normalise(&Path::new(typed).join(location)));
             }
             sibling
         } else {

@@ -118,7 +118,7 @@ fn locate(text: &str, base: &Path) -> Result<Source, Box<dyn std::error::Error>>
         // Git's older names for ssh.
         let over_ssh = ["git+ssh:", "ssh+git:"].iter().find_map(|scheme| text.strip_prefix(scheme));
         (Url::parse(&over_ssh.map_or(text.into(), |rest| format!("ssh:{rest}")))?, Form::Url)
-    } else if let Some((login_and_host, path)) = split_scp(text) {
+    } else if let Some((login_and_host, path)) = split_scp(text).filter(|_| !is_path(text)) {
         if login_and_host.starts_with('@') {
             return Err("it has no user before its `@`".into());
         }
@@ -127,6 +127,7 @@ fn locate(text: &str, base: &Path) -> Result<Source, Box<dyn std::error::Error>>
         (url, Form::Scp)
     } else {
         let url = Url::from_file_path(normalise(&base.join(text)));
+        let text = &crate::os::text_of(text.as_ref());
         let typed = if text == "/" { text } else { text.trim_end_matches('/') };
         (url.map_err(|()| "it is not an absolute path")?, Form::Path(typed.into()))
     };
@@ -258,8 +259,9 @@ fn is_slip(text: &str) -> bool {
         .is_some_and(|(scheme, _)| ["http", "https", "file", "ssh", "git"].contains(&scheme))
 }
 
+/// It starts with `.`, `..`, the root or a drive.
 fn is_path(text: &str) -> bool {
-    matches!(text.split('/').next(), Some("." | "..")) || text.starts_with('/')
+    Path::new(text).components().next().is_some_and(|first| !matches!(first, Component::Normal(_)))
 }
 
 /// Resolves `..` by the names alone. A relative path still reads as a path afterwards.

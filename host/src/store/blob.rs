@@ -78,7 +78,7 @@ impl Blob {
     pub(crate) fn resembles(self, found: &Stat) -> bool {
         found.kind == FileKind::File
             && found.size == self.content.size
-            && found.mode.is_executable() == self.executable
+            && found.mode.runs_as(self.executable)
     }
 
     /// Whether `found` looks as this blob did when it was written, by this version or by 0.1.

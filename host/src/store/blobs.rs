@@ -136,7 +136,7 @@ impl Blobs {
         let adopt = || {
             let from = Dir::open(path.parent().unwrap_or(path))?;
             let name = path.file_name().unwrap_or_default().as_encoded_bytes();
-            seal(&from.read(name)?, blob, blob.mode().for_readers_of(os::stat(path)?.mode))?;
+            from.seal(name, blob.mode().for_readers_of(os::stat(path)?.mode), blob.date())?;
             self.create(blob, || self.install(&from, name, blob, Keep::First))
         };
         if is_new { adopt().doing(|| self.writing()).map(|()| true) } else { Ok(false) }
@@ -178,7 +178,7 @@ impl Blobs {
                 // An inode with other links is some target's file too, and stays as it is.
                 let is_mended = is_as_wanted
                     || found.links == 1
-                        && self.read(blob).and_then(|file| seal(&file, blob, mode)).is_ok()
+                        && self.directory.seal(&blob.name(), mode, blob.date()).is_ok()
                     || self.renew(blob, mode).is_ok();
                 if is_mended { Condition::Linkable } else { Condition::Copyable }
             }
@@ -199,7 +199,7 @@ impl Blobs {
     fn copy(&self, from: Blob, to: Blob, mode: Option<Mode>, keep: Keep) -> Result<()> {
         self.write(to, keep, |file| {
             io::copy(&mut self.read(from)?, file)?;
-            mode.map_or(Ok(()), |mode| file.set_permissions(os::permissions(mode)))
+            mode.map_or(Ok(()), |mode| os::set_mode(file, mode))
         })
     }
 
@@ -257,9 +257,4 @@ impl Blobs {
     fn writing(&self) -> String {
         format!("write to {}", self.path.display())
     }
-}
-
-fn seal(file: &File, blob: Blob, mode: Mode) -> io::Result<()> {
-    file.set_permissions(os::permissions(mode))?;
-    file.set_modified(blob.date())
 }

@@ -37,7 +37,7 @@ use crate::digest::Digest;
 use crate::error::{Doing, ErrorKind, Result};
 use crate::event::Events;
 use crate::files::{self, Flush};
-use crate::os::{self, Access, Lock};
+use crate::os::{self, Access, Dir, Lock};
 use crate::task;
 
 const FORMAT: u32 = 1;
@@ -151,7 +151,7 @@ impl Store {
 
     /// Writes all that the store holds to disk.
     pub(crate) fn sync(&self) -> Result<()> {
-        let synced = self.blobs().directory.sync_filesystem();
+        let synced = Dir::open(self.root()).and_then(|root| root.sync_beneath());
         synced.doing(|| format!("sync {} to disk", self.root().display()))
     }
 

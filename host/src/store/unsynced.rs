@@ -111,7 +111,7 @@ impl Blobs {
                 && (self.is_whole(name) || self.directory.remove_file(name).is_ok())
         });
         // What was read may not be on the disk yet, as in a store that was just unpacked.
-        if is_cleared && self.directory.sync_filesystem().is_ok() {
+        if is_cleared && self.directory.sync_beneath().is_ok() {
             abandoned.iter().for_each(|(path, ..)| _ = std::fs::remove_file(path));
             self.unsynced.doubted_since = None;
         }

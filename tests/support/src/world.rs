@@ -20,6 +20,9 @@ pub struct World {
 }
 
 impl World {
+    /// The variable that names a program to test in place of the one that Cargo built.
+    pub const OTHER_BINARY: &str = "CAS_TEST_BINARY";
+
     /// A world in which to run `binary`, normally `env!("CARGO_BIN_EXE_cas")`.
     pub fn new(binary: impl Into<PathBuf>) -> Self {
         Self::within(binary, std::env::temp_dir())
@@ -38,7 +41,8 @@ impl World {
         let switches = ["AWS_EC2_METADATA_DISABLED", "NO_GCE_CHECK"];
         let switches = switches.map(|name| (name.into(), "true".into()));
         let variables = variables.into_iter().chain(switches).collect();
-        Self { binary: binary.into(), root, variables, _directory: directory }
+        let binary = std::env::var_os(Self::OTHER_BINARY).map_or_else(|| binary.into(), Into::into);
+        Self { binary, root, variables, _directory: directory }
     }
 
     /// Sets a variable for every later command.

@@ -122,11 +122,14 @@ fn docker_file() -> Option<PathBuf> {
 fn other_files() -> [Option<PathBuf>; 4] {
     let config = variable("XDG_CONFIG_HOME").or_else(|| in_home(".config"));
     let beneath = |base: Option<PathBuf>, file| Some(base?.join(file));
-    let helm = variable("HELM_CONFIG_HOME").or_else(|| beneath(config.clone(), "helm"));
+    let preferences = in_home("Library/Preferences").filter(|_| cfg!(target_os = "macos"));
+    let for_helm = variable("XDG_CONFIG_HOME").or(preferences).or_else(dirs::roaming);
+    let helm =
+        variable("HELM_CONFIG_HOME").or_else(|| beneath(for_helm.or(config.clone()), "helm"));
     [
         variable("REGISTRY_AUTH_FILE"),
         beneath(variable("XDG_RUNTIME_DIR"), "containers/auth.json")
-            .or_else(|| Some(format!("/run/containers/{}/auth.json", os::user()).into())),
+            .or_else(|| Some(format!("/run/containers/{}/auth.json", os::user()?).into())),
         beneath(config, "containers/auth.json"),
         variable("HELM_REGISTRY_CONFIG").or_else(|| beneath(helm, "registry/config.json")),
     ]

@@ -150,7 +150,13 @@ async fn ask_helper(session: &Session, helper: &str, server: &str) -> Result<Opt
     let (program, limit) =
         (format!("docker-credential-{helper}"), session.network.settings().stall_timeout);
     let _prompt = session.network.events.begin(Activity::Prompt);
-    let problem = match child::ask(Command::new(&program).arg("get"), server, limit).await {
+    let problem = match child::ask(
+        Command::new(crate::os::program(&program)).arg("get"),
+        server,
+        limit,
+    )
+    .await
+    {
         Ok(answer) if answer.success => match serde_json::from_str(&answer.stdout) {
             Ok(HelperReply { username, secret }) if username == "<token>" => {
                 return Ok(Some(DockerLogin::IdentityToken(secret.into())));

@@ -83,7 +83,9 @@ impl NetrcFile {
 impl Netrc {
     fn load(events: &Events) -> Self {
         let named = env::var_os("NETRC").filter(|path| !path.is_empty()).map(PathBuf::from);
-        let Some(path) = named.clone().or_else(|| Some(dirs::home()?.join(".netrc"))) else {
+        let in_home = |name| Some(dirs::home()?.join(name));
+        let usual = in_home(".netrc").filter(|path| cfg!(unix) || path.exists());
+        let Some(path) = named.clone().or(usual).or_else(|| in_home("_netrc")) else {
             return Self::default();
         };
         match fs::read(&path) {

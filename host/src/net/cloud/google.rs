@@ -40,6 +40,7 @@ impl Session {
 fn credentials_file() -> Option<PathBuf> {
     variable("GOOGLE_APPLICATION_CREDENTIALS").map(PathBuf::from).or_else(|| {
         let gcloud = variable("CLOUDSDK_CONFIG").map(PathBuf::from);
+        let gcloud = gcloud.or_else(|| Some(dirs::roaming()?.join("gcloud")));
         let gcloud = gcloud.or_else(|| Some(dirs::home()?.join(".config/gcloud")))?;
         Some(gcloud.join("application_default_credentials.json")).filter(|file| file.exists())
     })

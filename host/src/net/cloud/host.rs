@@ -160,7 +160,9 @@ impl CommandExecute for Host {
         arguments: &[&str],
     ) -> reqsign_core::Result<CommandOutput> {
         let patience = self.session.network.settings().stall_timeout;
-        let answer = child::ask(Command::new(program).args(arguments), "", patience).await;
+        let answer =
+            child::ask(Command::new(crate::os::program(program)).args(arguments), "", patience)
+                .await;
         let answer = self.note(answer.map_err(|cause| {
             ErrorKind::Unauthorized
                 .error(format!("cannot run {program}: {cause}"))

@@ -3,7 +3,7 @@
 //! gix parses each file. It could follow includes too, but only by reading every file again for each
 //! clone, and without the clone's remote for `hasconfig:`.
 
-use std::path::{self, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::{env, fs};
 
@@ -13,9 +13,9 @@ use gix_glob::wildmatch::Mode;
 use secrecy::ExposeSecret;
 
 use super::{GitConfig, Setting, expand};
-use crate::dirs;
 use crate::error::{Error, ErrorKind, Result};
 use crate::source::Source;
+use crate::{dirs, os};
 
 /// Git's own bound, which ends a circle of includes.
 const MAX_DEPTH: u8 = 10;
@@ -42,8 +42,12 @@ enum Condition {
 
 impl GitFiles {
     pub(in crate::net) fn load() -> Result<Self> {
+        let mut variable = |name: &str| match name {
+            "HOME" if cfg!(windows) => dirs::home().map(Into::into),
+            _ => env::var_os(name),
+        };
         let [system, xdg, user] = [Level::System, Level::Git, Level::User]
-            .map(|level| level.storage_location(&mut |name| env::var_os(name)));
+            .map(|level| level.storage_location(&mut variable));
         let installed = system.as_ref().and_then(|_| installation_file());
         // `GIT_CONFIG_GLOBAL` stands for both of the user's files.
         let xdg = xdg.filter(|xdg| Some(xdg) != user.as_ref());
@@ -153,7 +157,7 @@ impl Condition {
         };
         let anywhere = if path.has_root() { "" } else { "**/" };
         let beneath = if typed.ends_with('/') { "**" } else { "" };
-        Some(Self::GitDir { pattern: format!("{anywhere}{}{beneath}", with_slashes(&path)), mode })
+        Some(Self::GitDir { pattern: format!("{anywhere}{}{beneath}", os::text_of(&path)), mode })
     }
 
     fn holds_for(&self, source: &Source) -> bool {
@@ -167,7 +171,7 @@ impl Condition {
             }
             Self::GitDir { pattern, mode } => source.target().is_some_and(|target| {
                 let git_dirs = [real(target), target.into()].map(|target| target.join(".git"));
-                git_dirs.iter().any(|git_dir| matches(pattern, &with_slashes(git_dir), *mode))
+                git_dirs.iter().any(|git_dir| matches(pattern, &os::text_of(git_dir), *mode))
             }),
         }
     }
@@ -177,13 +181,9 @@ impl Condition {
 fn real(path: &Path) -> PathBuf {
     let resolved = path.ancestors().find_map(|existing| {
         let rest = path.strip_prefix(existing).ok()?;
-        Some(existing.canonicalize().ok()?.components().chain(rest.components()).collect())
+        Some(os::real_path(existing).ok()?.components().chain(rest.components()).collect())
     });
     resolved.unwrap_or_else(|| path.into())
-}
-
-fn with_slashes(path: &Path) -> String {
-    path.to_string_lossy().replace(path::MAIN_SEPARATOR, "/")
 }
 
 /// gix's errors quote the text around the fault, which may hold a token.

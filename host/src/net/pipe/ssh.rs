@@ -14,6 +14,7 @@ use crate::error::{Doing, ErrorKind, Result};
 use crate::event::Activity;
 use crate::net::git_config::GitConfig;
 use crate::net::{Service, Session, child};
+use crate::os;
 use crate::source::Origin;
 
 enum Program {
@@ -106,7 +107,10 @@ impl Program {
             Self::Line(line) => line.split_whitespace().next()?.trim_matches(['"', '\'']),
             Self::Path(path) => path,
         };
-        let name = named.as_deref().or_else(|| program.rsplit('/').next())?.to_ascii_lowercase();
+        let name = named
+            .as_deref()
+            .or_else(|| program.rsplit(std::path::is_separator).next())?
+            .to_ascii_lowercase();
         match name.trim_end_matches(".exe") {
             "ssh" => Some(Variant::OpenSsh),
             "plink" | "putty" => Some(Variant::Plink),
@@ -118,9 +122,9 @@ impl Program {
 
     fn command(&self) -> Command {
         match self {
-            Self::Path(path) => Command::new(path),
+            Self::Path(path) => Command::new(os::program(path)),
             Self::Line(line) => {
-                let mut shell = Command::new("/bin/sh");
+                let mut shell = Command::new(os::shell());
                 shell.arg("-c").arg(format!("{line} \"$@\"")).arg("sh");
                 shell
             }

@@ -21,10 +21,10 @@ pub(super) fn configuration(whose: Whose) -> Vec<PathBuf> {
     let xdg = of_tofu(variable("XDG_CONFIG_HOME").map(|base| base.join("opentofu")));
     let main = [
         xdg.as_ref().map(|xdg| xdg.join("tofurc")),
-        in_home(".terraformrc"),
-        of_tofu(in_home(".tofurc")),
+        own(".terraformrc", "terraform.rc"),
+        of_tofu(own(".tofurc", "tofu.rc")),
     ];
-    let directories = [xdg, in_home(".terraform.d")].into_iter().flatten();
+    let directories = [xdg, own(".terraform.d", "terraform.d")].into_iter().flatten();
     let further = directories.flat_map(|directory| {
         list(&directory, |name| name.ends_with(".tfrc") || name.ends_with(".tfrc.json"))
     });
@@ -44,8 +44,10 @@ pub(in crate::net) fn helper_program(name: &str) -> Option<PathBuf> {
             }
         }
     };
-    let homes =
-        [in_home(".terraform.d"), variable("XDG_DATA_HOME").map(|base| base.join("opentofu"))];
+    let homes = [
+        own(".terraform.d", "terraform.d"),
+        variable("XDG_DATA_HOME").map(|base| base.join("opentofu")),
+    ];
     let plugins = homes.into_iter().flatten().map(|home| home.join("plugins"));
     plugins
         .flat_map(|plugins| [plugins.join(platform()), plugins])
@@ -77,8 +79,12 @@ fn list(directory: &Path, is_wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
     paths
 }
 
-fn in_home(name: &str) -> Option<PathBuf> {
-    Some(dirs::home()?.join(name))
+fn own(in_home: &str, on_windows: &str) -> Option<PathBuf> {
+    Some(if cfg!(windows) {
+        dirs::roaming()?.join(on_windows)
+    } else {
+        dirs::home()?.join(in_home)
+    })
 }
 
 fn variable(name: &str) -> Option<PathBuf> {

@@ -35,7 +35,7 @@ impl Rule {
         Self("key-is-stable", "`key` always gives the same answer to the same question");
     pub(super) const KEY_KEEPS_NAMES: Self = Self(
         "key-keeps-names",
-        "a revision changes only the tree's name, by its id, and not that of a pinned source",
+        "passing a revision to `key` changes only `tree`, and for a pinned source nothing",
     );
     pub(super) const KEY_TELLS_APART: Self =
         Self("key-tells-apart", "`key` gives different revisions different trees");
