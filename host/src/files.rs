@@ -41,9 +41,12 @@ pub(crate) fn finish(draft: NamedTempFile, path: &Path, flush: Flush) -> io::Res
     if let Ok(old) = path.metadata() {
         let _ = draft.as_file().set_permissions(old.permissions());
     }
-    draft.as_file().sync_all()?;
+    os::sync(draft.as_file())?;
     rename(draft)?;
-    Dir::open(directory_of(path)).map(|directory| directory.sync())
+    if let Ok(directory) = Dir::open(directory_of(path)) {
+        directory.sync();
+    }
+    Ok(())
 }
 
 /// Writes `path` by rename.

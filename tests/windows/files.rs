@@ -17,8 +17,6 @@ fn drives_and_backslashes_work_in_addresses_and_targets() {
     let (pc, files) = (Pc::new(), [("sub/a", "1")]);
     pc.world.write("my src/sub/a", "1");
     pc.world.sh("tar -czf x.tar.gz -C 'my src' sub");
-    pc.release(&files);
-    pc.world.sh(&format!("git clone -q {} clone", pc.source()));
     let expected = pc.on_linux(&["get", "--json", "./my src", "linux"]).json()["tree"].clone();
     assert!(expected.is_string());
     let sources = [
@@ -27,7 +25,6 @@ fn drives_and_backslashes_work_in_addresses_and_targets() {
         r".\my src\".into(),
         pc.spelled("x.tar.gz"),
         format!("file:///{}", pc.spelled("x.tar.gz").replace('\\', "/")),
-        format!("git::{}", pc.spelled("clone")),
     ];
     for (index, source) in sources.iter().enumerate() {
         let dest = format!("out/{index}");

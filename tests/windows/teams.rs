@@ -14,7 +14,7 @@ fn one_lock_file_serves_both_systems() {
     pc.repo.commit("first");
     let (git, http) = (pc.source(), site.url("/a.tar.gz//top"));
     let project = format!(
-        "[modules]\nroots = ['live/**']\n[sources]\n'vendor/git' = '{git}'\n'vendor/tar' = '{http}'\n"
+        "[modules]\nroots = ['live/*']\n[sources]\n'vendor/git' = '{git}'\n'vendor/tar' = '{http}'\n"
     );
     for side in ["linux", "windows"] {
         pc.world.write(format!("{side}/cas.toml"), &project);

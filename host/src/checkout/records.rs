@@ -158,7 +158,7 @@ impl Records {
             if !files::holds(&path, tree.as_bytes()) {
                 files::publish(&path, tree.as_bytes(), flush)?;
             } else if flush == Flush::Now && !is_current {
-                File::options().read(true).write(cfg!(windows)).open(path)?.sync_all()?;
+                crate::os::sync(&File::options().read(true).write(cfg!(windows)).open(path)?)?;
             }
         }
         if is_current { Ok(()) } else { files::publish(&own, &json, flush) }

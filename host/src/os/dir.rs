@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::OpenOptions;
 
-use super::{FileKind, Lock, Mode, bytes_of, path_of, set_mode};
+use super::{FileKind, Lock, Mode, bytes_of, path_of, set_mode, sync};
 
 /// An open directory. Names are bytes, as trees have them, and the last is never followed as a link.
 pub(crate) struct Dir(pub(super) cap_std::fs::Dir);
@@ -25,9 +25,11 @@ impl Dir {
         Ok(names)
     }
 
-    /// When it was made, if the filesystem knows.
+    /// When it was made, if the filesystem knows. Windows does not: a rename to a name that was in
+    /// use a moment ago brings back that file's date.
     pub(crate) fn born(&self) -> Option<SystemTime> {
-        Some(self.0.dir_metadata().ok()?.created().ok()?.into_std())
+        let found = self.0.dir_metadata().ok().filter(|_| cfg!(unix))?;
+        Some(found.created().ok()?.into_std())
     }
 
     /// Opens a file without waiting, in case a pipe has taken its place.
@@ -73,13 +75,9 @@ impl Dir {
         Ok(())
     }
 
-    pub(crate) fn remove_empty_dir(&self, name: &[u8]) -> io::Result<()> {
-        self.0.remove_dir(path_of(name))
-    }
-
     /// Writes its names to disk. A filesystem that cannot goes without.
     pub(crate) fn sync(&self) {
-        let _ = self.as_file().and_then(|file| file.sync_all());
+        let _ = self.open_to_sync().and_then(|file| sync(&file));
     }
 
     /// Its lock, not yet taken. That follows it through a rename, and needs no file in it.

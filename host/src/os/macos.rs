@@ -41,7 +41,7 @@ impl Dir {
         // SAFETY: the descriptor is open.
         match unsafe { fsync_volume_np(self.0.as_raw_fd(), FULLY) } {
             0 => Ok(()),
-            _ => Err(io::Error::last_os_error()),
+            code => Err(io::Error::from_raw_os_error(code)),
         }
     }
 

@@ -23,13 +23,15 @@ pub(crate) use self::lock::{Access, Lock, Wait};
 pub(crate) use self::names::{bytes_of, objection, text_of};
 pub(crate) use self::system::{
     address_space_limit, give_own_group, kill_group, make_private_dir, path_of, program, real_path,
-    remove_all, remove_file, rename, set_mode, shell, stat, system_directory, touch, user,
+    remove_all, remove_file, rename, set_mode, shell, stat, sync, system_directory, touch, user,
     user_name,
 };
 #[cfg(unix)]
 use self::unix as system;
 #[cfg(windows)]
 use self::windows as system;
+#[cfg(windows)]
+pub(crate) use self::windows::reopen_movable;
 
 /// Without them, a file on disk passes for either kind.
 pub(crate) const HAS_EXEC_BITS: bool = cfg!(unix);

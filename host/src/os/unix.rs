@@ -10,6 +10,7 @@ use std::time::{Duration, SystemTime};
 
 use cap_std::fs::{OpenOptions, OpenOptionsExt};
 use rustix::fs::{AtFlags, CWD, FileType, Timespec, Timestamps, UTIME_NOW};
+use rustix::io::Errno;
 use rustix::process::{Pid, Resource, Signal, getrlimit, kill_process_group};
 use tokio::process::Command;
 
@@ -30,13 +31,17 @@ impl Dir {
     /// `None` if nothing has that name.
     pub(crate) fn stat(&self, name: &[u8]) -> io::Result<Option<Stat>> {
         match rustix::fs::statat(&self.0, name, AtFlags::SYMLINK_NOFOLLOW) {
-            Err(rustix::io::Errno::NOENT) => Ok(None),
+            Err(Errno::NOENT) => Ok(None),
             found => Ok(Some(found?.into())),
         }
     }
 
     pub(crate) fn link(&self, name: &[u8], to: &Self, new_name: &[u8]) -> io::Result<()> {
-        Ok(rustix::fs::linkat(&self.0, name, &to.0, new_name, AtFlags::empty())?)
+        match rustix::fs::linkat(&self.0, name, &to.0, new_name, AtFlags::empty()) {
+            // On macOS this is not the number that Rust knows as `Unsupported`.
+            Err(Errno::NOTSUP) => Err(io::ErrorKind::Unsupported.into()),
+            linked => Ok(linked?),
+        }
     }
 
     pub(crate) fn own_stat(&self) -> io::Result<Stat> {
@@ -45,6 +50,10 @@ impl Dir {
 
     pub(crate) fn rename(&self, name: &[u8], to: &Self, new_name: &[u8]) -> io::Result<()> {
         self.0.rename(path_of(name), &to.0, path_of(new_name))
+    }
+
+    pub(crate) fn remove_empty_dir(&self, name: &[u8]) -> io::Result<()> {
+        self.0.remove_dir(path_of(name))
     }
 
     pub(crate) fn remove_file(&self, name: &[u8]) -> io::Result<()> {
@@ -66,6 +75,10 @@ impl Dir {
     }
 
     pub(super) fn lockable(&self) -> io::Result<Lockable> {
+        self.as_file()
+    }
+
+    pub(super) fn open_to_sync(&self) -> io::Result<File> {
         self.as_file()
     }
 
@@ -123,6 +136,14 @@ pub(crate) fn path_of(bytes: &[u8]) -> &Path {
 
 pub(crate) fn set_mode(file: &File, mode: Mode) -> io::Result<()> {
     file.set_permissions(Permissions::from_mode(mode.0))
+}
+
+/// Writes a file to disk. On macOS that also empties the drive's cache, which a network share refuses.
+pub(crate) fn sync(file: &File) -> io::Result<()> {
+    file.sync_all().or_else(|cause| match Errno::from_io_error(&cause) {
+        Some(Errno::NOTSUP) => Ok(rustix::fs::fsync(file)?),
+        _ => Err(cause),
+    })
 }
 
 /// Dates something now, which unlike any other date takes only the right to write to it.

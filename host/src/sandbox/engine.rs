@@ -38,6 +38,8 @@ pub(super) static LINKER: LazyLock<Linker<State>> = LazyLock::new(|| {
         .and_then(|()| super::http::replace_handler(&mut linker))
         .and_then(|()| GetterPlugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state))
         .expect("no interface is linked twice");
+    #[cfg(windows)]
+    super::open_files::replace_open(&mut linker).expect("shadowing is allowed");
     linker
 });
 

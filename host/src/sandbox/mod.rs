@@ -10,6 +10,8 @@ mod engine;
 mod hash;
 mod http;
 mod instance;
+#[cfg(windows)]
+mod open_files;
 mod pipe;
 mod report;
 mod sink;

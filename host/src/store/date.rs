@@ -42,7 +42,7 @@ pub(crate) fn is_from_version_0_1(date: SystemTime) -> bool {
     second(date) == FIRST
 }
 
-/// True of one in a million dates that `cas` did not give.
+/// True of one in a million dates that `cas` did not give, or one in 10,000 on Windows.
 pub(crate) fn is_signed(date: SystemTime) -> bool {
     date == signed(since_1970(date).as_millis() as u64)
 }
@@ -54,6 +54,8 @@ fn second_of(digest: Digest) -> u64 {
 /// The checksum is never 0, which is what a filesystem with a coarse clock would show.
 fn signed(millis: u64) -> SystemTime {
     let nanos = 1 + (millis.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) % 999_999;
+    // Windows counts in steps of 100 ns.
+    let nanos = if cfg!(windows) { nanos.max(100) } else { nanos };
     SystemTime::UNIX_EPOCH + Duration::from_millis(millis) + Duration::from_nanos(nanos)
 }
 

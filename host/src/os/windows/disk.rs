@@ -11,7 +11,7 @@ use std::time::{Duration, SystemTime};
 use windows_sys::Win32::Storage::FileSystem::GetDiskFreeSpaceExW;
 use windows_sys::Win32::System::SystemInformation::GetTickCount64;
 
-use super::file::{stat, while_writable};
+use super::file::{is_in_use, stat, while_writable};
 use crate::os::{Dir, FileKind};
 
 impl Dir {
@@ -26,14 +26,17 @@ impl Dir {
     }
 
     /// Writes all that is beneath it to disk. Only an administrator can flush a volume, so each file
-    /// that has changed since the machine started is flushed by itself.
+    /// that has changed since the machine started is flushed by itself. One that is in use, such
+    /// as a running program, is from an earlier command and cannot be opened for this.
     pub(crate) fn sync_beneath(&self) -> io::Result<()> {
         let booted = booted();
         walkdir::WalkDir::new(self.path()?).into_iter().flatten().try_for_each(|entry| {
             match stat(entry.path()) {
                 Ok(found) if found.kind == FileKind::File && found.changed >= booted => {
-                    while_writable(entry.path(), |it| {
-                        File::options().write(true).open(it)?.sync_all()
+                    let flush = |it| File::options().write(true).open(it)?.sync_all();
+                    while_writable(entry.path(), flush).or_else(|cause| {
+                        let is_gone = cause.kind() == io::ErrorKind::NotFound;
+                        if is_gone || is_in_use(&cause) { Ok(()) } else { Err(cause) }
                     })
                 }
                 _ => Ok(()),
@@ -42,7 +45,7 @@ impl Dir {
     }
 
     /// A name for this boot and this volume. The time of the boot wavers with the clock, and a new
-    /// name costs only a check that was not needed.
+    /// name costs a check and a flush that were not needed.
     pub(crate) fn mount(&self) -> Option<String> {
         let booted = booted().duration_since(SystemTime::UNIX_EPOCH).ok()?.as_secs() / 10;
         let machine = std::env::var("COMPUTERNAME").unwrap_or_default();

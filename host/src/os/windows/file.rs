@@ -4,7 +4,7 @@
 use std::fs::{self, File};
 use std::io;
 use std::os::windows::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
-use std::os::windows::io::AsRawHandle;
+use std::os::windows::io::{AsHandle, AsRawHandle};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
@@ -12,6 +12,7 @@ use windows_sys::Win32::Storage::FileSystem::{
     FILE_BASIC_INFO, FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_OPEN_REPARSE_POINT,
     FILE_READ_ATTRIBUTES, FILE_WRITE_ATTRIBUTES, FileBasicInfo, GetFileInformationByHandleEx,
 };
+use winx::file::{Flags, ShareMode};
 
 use crate::os::{FileId, FileKind, Mode, Stat};
 
@@ -75,7 +76,11 @@ pub(crate) fn touch(path: &Path) -> io::Result<()> {
     open_attributes(path)?.set_modified(SystemTime::now())
 }
 
-/// It replaces a file or link at `to`, as on Unix, though a read-only one not in one step.
+pub(crate) fn sync(file: &File) -> io::Result<()> {
+    file.sync_all()
+}
+
+/// It replaces a file or link at `to`, as on Unix. On NTFS, a file replaces a file in one step.
 pub(crate) fn rename(from: &Path, to: &Path) -> io::Result<()> {
     let is_obstacle = |found: Stat| match found.kind {
         FileKind::File => !found.mode.is_writable() || from.is_dir(),
@@ -83,6 +88,9 @@ pub(crate) fn rename(from: &Path, to: &Path) -> io::Result<()> {
     };
     patiently(|| match fs::rename(from, to) {
         Err(cause) if is_in_use(&cause) && stat(to).is_ok_and(is_obstacle) => {
+            if while_writable(to, |to| fs::rename(from, to)).is_ok() {
+                return Ok(());
+            }
             // A source that cannot move must not cost what is at `to`.
             open(from, windows_sys::Win32::Storage::FileSystem::DELETE)?;
             unlink(to).and_then(|()| fs::rename(from, to))
@@ -96,12 +104,16 @@ pub(crate) fn remove_file(path: &Path) -> io::Result<()> {
     patiently(|| unlink(path))
 }
 
+pub(super) fn remove_empty_dir(path: &Path) -> io::Result<()> {
+    patiently(|| fs::remove_dir(path))
+}
+
 /// Removes a directory with all that is in it, following no link.
 pub(crate) fn remove_all(path: &Path) -> io::Result<()> {
     walkdir::WalkDir::new(path).contents_first(true).into_iter().try_for_each(|entry| {
         let entry = entry?;
         match entry.file_type().is_dir() {
-            true => patiently(|| fs::remove_dir(entry.path())),
+            true => remove_empty_dir(entry.path()),
             false => remove_file(entry.path()),
         }
     })
@@ -127,6 +139,9 @@ pub(super) fn while_writable<'a>(
 ) -> io::Result<()> {
     let file = open_attributes(path)?;
     let before = file.metadata()?.permissions();
+    if !before.readonly() {
+        return act(path);
+    }
     set_mode(&file, Mode(0o666))?;
     let outcome = act(path);
     let _ = file.set_permissions(before);
@@ -149,8 +164,14 @@ fn patiently(act: impl Fn() -> io::Result<()>) -> io::Result<()> {
     })
 }
 
-fn is_in_use(cause: &io::Error) -> bool {
+pub(super) fn is_in_use(cause: &io::Error) -> bool {
     cause.raw_os_error().is_some_and(|code| IN_USE.contains(&code))
+}
+
+/// Another handle with the same rights, which does not keep the file from being renamed or removed.
+pub(crate) fn reopen_movable(file: &File) -> io::Result<File> {
+    let access = winx::file::query_access_information(file.as_handle())?;
+    winx::file::reopen_file(file.as_handle(), access, ShareMode::all(), Flags::empty())
 }
 
 pub(super) fn open_attributes(path: &Path) -> io::Result<File> {

@@ -12,9 +12,13 @@ use std::path::{Component, Path, PathBuf, Prefix};
 
 use cap_std::fs::{OpenOptions, OpenOptionsExt};
 use tokio::process::Command;
-use windows_sys::Win32::Storage::FileSystem::{FILE_ATTRIBUTE_READONLY, FILE_GENERIC_READ};
+use windows_sys::Win32::Storage::FileSystem::{
+    FILE_ATTRIBUTE_READONLY, FILE_GENERIC_READ, FILE_GENERIC_WRITE,
+};
 
-pub(crate) use self::file::{remove_all, remove_file, rename, set_mode, stat, touch};
+pub(crate) use self::file::{
+    remove_all, remove_file, rename, reopen_movable, set_mode, stat, sync, touch,
+};
 pub(super) use self::lock::Lockable;
 pub(crate) use self::user::{make_private_dir, system_directory, user, user_name};
 use super::{Dir, FileKind, Mode, Stat};
@@ -60,6 +64,10 @@ impl Dir {
         rename(&self.path_to(name)?, &to.path_to(new_name)?)
     }
 
+    pub(crate) fn remove_empty_dir(&self, name: &[u8]) -> io::Result<()> {
+        file::remove_empty_dir(&self.path_to(name)?)
+    }
+
     pub(crate) fn remove_file(&self, name: &[u8]) -> io::Result<()> {
         remove_file(&self.path_to(name)?)
     }
@@ -71,8 +79,9 @@ impl Dir {
         leads_to: impl FnOnce() -> FileKind,
     ) -> io::Result<()> {
         use std::os::windows::fs::{symlink_dir, symlink_file};
-        let (path, target) =
-            (self.path_to(name)?, PathBuf::from_iter(path_of(target).components()));
+        // Nothing but the slashes may change, or the link would not read back as the tree has it.
+        let target = path_of(target).to_string_lossy().replace('/', r"\");
+        let path = self.path_to(name)?;
         let make = if leads_to() == FileKind::Directory { symlink_dir } else { symlink_file };
         match make(&target, &path) {
             Err(cause) if cause.raw_os_error() != Some(NO_PRIVILEGE) => Err(cause),
@@ -87,6 +96,10 @@ impl Dir {
     /// A handle through which its mode and date can be set.
     pub(super) fn open_to_seal(&self, name: &[u8]) -> io::Result<File> {
         file::open_attributes(&self.path_to(name)?)
+    }
+
+    pub(super) fn open_to_sync(&self) -> io::Result<File> {
+        file::open_following(&self.path()?, FILE_GENERIC_WRITE)
     }
 
     pub(super) fn as_file(&self) -> io::Result<File> {
