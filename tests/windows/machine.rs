@@ -19,9 +19,9 @@ fn the_store_is_in_local_application_data() {
 fn a_second_process_waits_for_the_first() {
     let (mut pc, gate) = (Pc::new(), Gate::new());
     let held = gate.clone();
-    pc.server = GitServer::wrapped(None, move |backend, request| match backend.handle(request) {
-        reply if backend.fetches() > 0 => reply.held(&held),
-        reply => reply,
+    pc.server = GitServer::wrapped(None, move |backend, request| {
+        let wants_pack = String::from_utf8_lossy(&request.body).contains("want ");
+        if wants_pack { backend.handle(request).held(&held) } else { backend.handle(request) }
     });
     pc.repo = pc.server.repo("r.git");
     let source = pc.release(&[("a", "1")]);

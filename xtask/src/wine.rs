@@ -18,15 +18,19 @@ const RANDOM: &str = "\
 __declspec(dllexport) BOOL WINAPI ProcessPrng(BYTE *bytes, SIZE_T count) { return RtlGenRandom(bytes, count); }
 ";
 
-/// Stands where the tests expect `cas`. Wine hands on `HOME` and `XDG_*` only under its own prefix.
+/// Stands where the tests expect `cas`. Wine hands on `HOME`, and after version 8 `XDG_*` too, only
+/// under its own prefix.
 const WRAPPER: &str = r#"#!/bin/sh
 here=$(dirname "$0")
 export WINEPREFIX="$here/prefix" WINEDEBUG=-all LC_ALL=C.UTF-8
-[ -z "$HOME" ] || export WINEHOME="Z:$HOME" \
-    WINEXDG_CACHE_HOME="Z:${XDG_CACHE_HOME:-$HOME/.cache}" \
-    WINEXDG_CONFIG_HOME="Z:${XDG_CONFIG_HOME:-$HOME/.config}" \
-    WINEXDG_DATA_HOME="Z:${XDG_DATA_HOME:-$HOME/.local/share}" \
-    WINEXDG_STATE_HOME="Z:${XDG_STATE_HOME:-$HOME/.local/state}"
+give() { export "$1=Z:$2" "WINE$1=Z:$2"; }
+if [ -n "$HOME" ]; then
+    export WINEHOME="Z:$HOME"
+    give XDG_CACHE_HOME "${XDG_CACHE_HOME:-$HOME/.cache}"
+    give XDG_CONFIG_HOME "${XDG_CONFIG_HOME:-$HOME/.config}"
+    give XDG_DATA_HOME "${XDG_DATA_HOME:-$HOME/.local/share}"
+    give XDG_STATE_HOME "${XDG_STATE_HOME:-$HOME/.local/state}"
+fi
 unset TMPDIR
 exec wine "$here/cas.exe" "$@"
 "#;
