@@ -1,15 +1,16 @@
 //! Source addresses, in go-getter's syntax. Secrets are split off as an address is parsed.
 
 mod bucket;
+mod derived;
 mod forge;
 mod origin;
 mod parse;
+mod printed;
 mod slips;
 mod subdir;
 #[cfg(test)]
 mod tests;
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
@@ -22,8 +23,7 @@ pub(crate) use self::bucket::{AwsKeys, S3Host, is_gcs_host};
 pub(crate) use self::origin::{DEFAULT_REGISTRY, Origin};
 pub(crate) use self::parse::normalise;
 pub(crate) use self::subdir::Subdir;
-use crate::error::{Doing, Error, ErrorKind, Result};
-use crate::text::{self, Selector};
+use crate::error::{Doing, Error, Result};
 
 /// What cannot stand for itself in a query parameter.
 const PARAMETER: &AsciiSet = &CONTROLS.add(b' ').add(b'#').add(b'%').add(b'&').add(b'+').add(b'=');
@@ -228,33 +228,6 @@ impl Source {
         format!("{}?{}", self.address(), self.url.query().unwrap_or_default())
     }
 
-    /// Whether the printed form lacks part of the query or the path, and so cannot be fetched.
-    pub(crate) fn is_redacted(&self) -> bool {
-        self.public_query().as_deref() != self.url.query() || self.public_path() != self.url.path()
-    }
-
-    fn public_query(&self) -> Option<String> {
-        let selector = self.getter().map_or(Selector::Scheme(self.url.scheme()), Selector::Name);
-        let is_public = |pair: &str| {
-            let name = pair.split('=').next().unwrap_or_default();
-            self.getter() == Some(bucket::S3) && bucket::S3_PARAMETERS.contains(&name)
-        };
-        let shown = |pair: &str| match is_public(pair) {
-            true => pair.into(),
-            false => text::redact_query(pair, Some(selector)),
-        };
-        Some(self.url.query()?.split('&').map(shown).collect::<Vec<_>>().join("&"))
-    }
-
-    /// The URL's path, less what may be a signature.
-    pub(crate) fn public_path(&self) -> String {
-        let is_download = self.url.scheme().starts_with("http") && self.getter() != Some("git");
-        match self.lineage.is_handed_out && is_download {
-            true => text::redact_path(self.url.path()),
-            false => self.url.path().into(),
-        }
-    }
-
     pub(crate) fn has_secrets(&self) -> bool {
         self.is_redacted()
             || self.login.is_some()
@@ -278,93 +251,6 @@ impl Source {
         others.for_each(|pair| self.append_query(pair));
         if let Some(value) = value {
             self.append_query(&format!("{name}={}", utf8_percent_encode(value, PARAMETER)));
-        }
-        self
-    }
-
-    /// The same request at another address, as a mirror rule gives it.
-    pub(crate) fn moved_to(&self, address: &str) -> Result<Self> {
-        let (getter, location) = parse::split_getter(address);
-        let mut moved = parse::location(location, Path::new("/"))?;
-        moved.getter = getter.or_else(|| self.getter.clone());
-        moved.subdir = self.subdir.clone();
-        moved.lineage = self.lineage;
-        moved.target = self.target.clone();
-        moved.append_query(self.url.query().unwrap_or_default());
-        moved.take_aws_keys();
-        Ok(moved.with_secrets_of(self))
-    }
-
-    /// The same request where an `insteadOf` rule sends it. A clone keeps the URL that was typed.
-    pub(crate) fn rewritten_to(&self, location: &str) -> Result<Self> {
-        let mut moved = Self { typed: self.typed.clone(), ..self.moved_to(location)? };
-        moved.trim_trailing_slash();
-        Ok(moved)
-    }
-
-    /// A source mounted inside this one. A relative `location` starts at this source's path, taken
-    /// as a directory.
-    pub(crate) fn nested(
-        &self,
-        getter: &str,
-        location: &str,
-        parameters: &[(String, String)],
-    ) -> Result<Self> {
-        let mut nested = if location.starts_with("./") || location.starts_with("../") {
-            let mut sibling = Self { typed: None, ..self.without_subdir() };
-            sibling.url.set_query(None);
-            sibling.url.set_path(&format!("{}/{location}", self.url.path().trim_end_matches('/')));
-            if let Form::Path(typed) = &mut sibling.form {
-                *typed = crate::os::text_of(&parse::normalise(&Path::new(typed).join(location)));
-            }
-            sibling
-        } else {
-            parse::location(location, Path::new("/"))?.with_secrets_of(self)
-        };
-        nested.getter = Some(getter.to_owned());
-        nested.trim_trailing_slash();
-        for (key, value) in parameters {
-            let [key, value] = [key, value].map(|text| utf8_percent_encode(text, PARAMETER));
-            nested.append_query(&format!("{key}={value}"));
-        }
-        nested.take_aws_keys();
-        self.leading_to(nested)
-    }
-
-    /// The source that this one's getter answered with in its place.
-    pub(crate) fn redirected_to(&self, address: &str) -> Result<Self> {
-        let mut next =
-            self.leading_to(parse::address(address, Path::new("/"))?.with_secrets_of(self))?;
-        next.lineage.is_handed_out = true;
-        Ok(next)
-    }
-
-    /// A source that this one names, with no more rights than that gives it.
-    pub(crate) fn leading_to(&self, next: Self) -> Result<Self> {
-        if next.is_local() && !self.is_local() {
-            return Err(ErrorKind::Refused
-                .error(format!("a remote source may not lead to the local path `{next}`"))
-                .with_help(
-                    "do not trust this source; for git, `submodules=false` fetches the rest",
-                ));
-        }
-        let lineage = Lineage {
-            is_foreign: self.is_foreign() || next.origin() != self.origin(),
-            is_downgraded: self.expects_encryption() && next.is_over("http"),
-            is_handed_out: false,
-            ..self.lineage
-        };
-        Ok(Self { lineage, target: self.target.clone(), ..next })
-    }
-
-    /// Takes over `other`'s login and key if both are on one origin and this has none of its own.
-    fn with_secrets_of(mut self, other: &Self) -> Self {
-        if self.origin() == other.origin() {
-            self.login = self.login.or_else(|| other.login.clone());
-            self.ssh_key = self.ssh_key.or_else(|| other.ssh_key.clone());
-            if self.getter == other.getter {
-                self.aws_keys = self.aws_keys.or_else(|| other.aws_keys.clone());
-            }
         }
         self
     }
@@ -397,53 +283,6 @@ impl Source {
         }
     }
 
-    /// Whether `text` is this address as a lock file has it. Version 0.1 escaped nothing in a
-    /// subdirectory. Any value may be hidden or not, since that depends on the writer's getters.
-    pub(crate) fn is_written(&self, text: &str) -> bool {
-        let fits = |(own, written): (&str, &str)| {
-            written == own || written == text::redact_query(own, None)
-        };
-        let has_query = |rest: &str| match (self.url.query(), rest.strip_prefix('?')) {
-            (Some(own), Some(written)) => {
-                let (own, written) = (own.split('&'), written.split('&'));
-                own.clone().count() == written.clone().count() && own.zip(written).all(fits)
-            }
-            (own, _) => own.is_none() && rest.is_empty(),
-        };
-        let places = [self.written(None), self.place(Subdir::to_string)];
-        places.iter().any(|place| text.strip_prefix(place).is_some_and(has_query))
-    }
-
-    /// The printed form as it is with no getter's say, and so on every machine.
-    pub(crate) fn concealed(&self) -> String {
-        self.written(self.url.query().map(|query| text::redact_query(query, None)))
-    }
-
-    /// Whether `written`, a printed form of it, lacks part of the query or the path.
-    pub(crate) fn is_hidden_in(&self, written: &str) -> bool {
-        self.url.query().is_some_and(|query| !written.ends_with(&format!("?{query}")))
-            || self.public_path() != self.url.path()
-    }
-
-    fn written(&self, query: Option<String>) -> String {
-        let write = if self.form == Form::Url { Subdir::in_url } else { Subdir::to_string };
-        let query = query.map(|query| format!("?{query}")).unwrap_or_default();
-        self.place(write) + &text::printable(&query)
-    }
-
-    /// The printed form up to the query.
-    fn place(&self, write_subdir: fn(&Subdir) -> String) -> String {
-        let mut shown = match &self.form {
-            Form::Path(typed) => self.prefix() + typed,
-            Form::Url => self.address().replacen(self.url.path(), &self.public_path(), 1),
-            Form::Scp => self.address(),
-        };
-        if let Some(subdir) = &self.subdir {
-            shown += &format!("//{}", write_subdir(subdir));
-        }
-        text::printable(&shown)
-    }
-
     fn prefix(&self) -> String {
         self.getter.as_ref().map(|getter| format!("{getter}::")).unwrap_or_default()
     }
@@ -456,17 +295,5 @@ impl FromStr for Source {
     fn from_str(address: &str) -> Result<Self> {
         let base = std::env::current_dir().doing(|| "find the working directory".into())?;
         Self::parse_in(address, &base)
-    }
-}
-
-impl fmt::Display for Source {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.written(self.public_query()))
-    }
-}
-
-impl fmt::Debug for Source {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Source({self})")
     }
 }

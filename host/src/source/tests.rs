@@ -1,4 +1,5 @@
 use super::*;
+use crate::error::ErrorKind;
 
 fn parse(address: &str) -> Result<Source> {
     Source::parse_in(address, Path::new("/base/dir"))
