@@ -22,7 +22,7 @@ mod versions;
 use std::fs;
 use std::path::PathBuf;
 
-use cas_testkit::{GitServer, Outcome, Repo, Snapshot, World, git, noise, stdout_of};
+use cas_testkit::{GitServer, Outcome, Repo, Snapshot, World, git, noise, stdout_of, wants_pack};
 
 fn world() -> World {
     World::new(env!("CARGO_BIN_EXE_cas"))
@@ -117,9 +117,4 @@ fn unhex(hex: &str) -> Vec<u8> {
 
 fn pkt_line(data: impl AsRef<[u8]>) -> Vec<u8> {
     [format!("{:04x}", data.as_ref().len() + 4).as_bytes(), data.as_ref()].concat()
-}
-
-/// Whether a request asks for a pack.
-fn wants_pack(request: &cas_testkit::Request) -> bool {
-    String::from_utf8_lossy(&request.body).contains("want ")
 }

@@ -1,6 +1,6 @@
 //! Folders, other processes, and the programs that `cas` starts.
 
-use cas_testkit::{Ca, Gate, GitServer, Outcome, Reply, Server, basic_auth, tar};
+use cas_testkit::{Ca, Gate, GitServer, Outcome, Reply, Server, basic_auth, tar, wants_pack};
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::Pc;
@@ -20,8 +20,8 @@ fn a_second_process_waits_for_the_first() {
     let (mut pc, gate) = (Pc::new(), Gate::new());
     let held = gate.clone();
     pc.server = GitServer::wrapped(None, move |backend, request| {
-        let wants_pack = String::from_utf8_lossy(&request.body).contains("want ");
-        if wants_pack { backend.handle(request).held(&held) } else { backend.handle(request) }
+        let reply = backend.handle(request);
+        if wants_pack(request) { reply.held(&held) } else { reply }
     });
     pc.repo = pc.server.repo("r.git");
     let source = pc.release(&[("a", "1")]);

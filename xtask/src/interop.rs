@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use crate::plugins::TARGET;
 use crate::tools::Registry::{CondaForge, Debian, Npm, PyPi};
 use crate::tools::{self, Tool};
-use crate::{cargo, run};
+use crate::{cargo, output, run};
 
 const TOOLS: &[Tool] = &[
     ("7z", Debian, "p7zip-full"),
@@ -62,8 +62,8 @@ pub fn test(options: &[&str]) -> Result<()> {
 /// Tests build the Rust getter that `cas plugin new` writes, and do so offline.
 fn prepare_template() -> Result<()> {
     let mut rustc = Command::new("rustc");
-    let printed = rustc.args(["--print", "target-libdir", "--target", TARGET]).output()?.stdout;
-    if !Path::new(String::from_utf8(printed)?.trim_end()).is_dir() {
+    let printed = output(rustc.args(["--print", "target-libdir", "--target", TARGET]))?;
+    if !Path::new(printed.trim_end()).is_dir() {
         run(Command::new("rustup").args(["target", "add", TARGET]))
             .with_context(|| format!("install Rust's {TARGET} target, and run this again"))?;
     }

@@ -8,7 +8,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{run, target_dir};
+use crate::{output, run, target_dir};
 
 /// A program, where it comes from, and its package there.
 pub type Tool = (&'static str, Registry, &'static str);
@@ -119,8 +119,8 @@ impl Registry {
 }
 
 fn apt_get() -> Result<Command> {
-    let user = Command::new("id").arg("-u").output().context("cannot run id")?;
-    let mut command = Command::new(if user.stdout.trim_ascii() == b"0" { "env" } else { "sudo" });
+    let user = output(Command::new("id").arg("-u"))?;
+    let mut command = Command::new(if user.trim() == "0" { "env" } else { "sudo" });
     command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "--quiet"]);
     Ok(command)
 }

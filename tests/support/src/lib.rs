@@ -17,7 +17,7 @@ mod world;
 
 pub use daemon::{Daemon, free_port};
 pub use disk::{CannotMount, Disk, FileSystem};
-pub use git::{GitBackend, GitDaemon, GitServer, Repo, git};
+pub use git::{GitBackend, GitDaemon, GitServer, Repo, git, wants_pack};
 pub use http::{Ca, Exchange, Gate, Identity, Reply, Request, Server};
 pub use outcome::{Outcome, stdout_of};
 pub use seaweed::Seaweed;

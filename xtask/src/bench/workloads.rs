@@ -9,7 +9,7 @@ use std::process::Command;
 use anyhow::Result;
 use cas_testkit::{Repo, noise, write};
 
-use crate::{run, target_dir, tools};
+use crate::{output, run, target_dir, tools};
 
 const LINUX_TARBALL: &str = "/usr/src/linux-source-6.1.tar.xz";
 
@@ -31,8 +31,7 @@ pub fn root() -> PathBuf {
 
 impl Workload {
     pub fn commit(&self, name: &str) -> Result<String> {
-        let output = cas_testkit::git(&self.path).args(["rev-parse", name]).output()?;
-        Ok(String::from_utf8(output.stdout)?.trim().to_owned())
+        Ok(output(cas_testkit::git(&self.path).args(["rev-parse", name]))?.trim().to_owned())
     }
 }
 
@@ -167,9 +166,9 @@ pub fn history() -> Result<Workload> {
 
 /// A workload's directories in order of name, each with the number of files beneath it.
 pub fn directories(workload: &Workload) -> Result<Vec<(String, usize)>> {
-    let listing = cas_testkit::git(&workload.path).arg("ls-files").output()?;
+    let listing = output(cas_testkit::git(&workload.path).arg("ls-files"))?;
     let mut counts = BTreeMap::<String, usize>::new();
-    for file in String::from_utf8(listing.stdout)?.lines() {
+    for file in listing.lines() {
         for (slash, _) in file.match_indices('/') {
             *counts.entry(file[..slash].into()).or_default() += 1;
         }

@@ -14,6 +14,7 @@ use secrecy::ExposeSecret;
 
 use super::{GitConfig, Setting, expand};
 use crate::error::{Error, ErrorKind, Result};
+use crate::files::canonical;
 use crate::source::Source;
 use crate::{dirs, os};
 
@@ -152,8 +153,8 @@ impl Condition {
             _ => return None,
         };
         let path = match typed.strip_prefix("./") {
-            Some(rest) => real(directory?).join(rest),
-            None => expand(typed, dirs::home().map(|home| real(&home)).as_deref()),
+            Some(rest) => canonical(directory?).join(rest),
+            None => expand(typed, dirs::home().map(|home| canonical(&home)).as_deref()),
         };
         let anywhere = if path.has_root() { "" } else { "**/" };
         let beneath = if typed.ends_with('/') { "**" } else { "" };
@@ -170,20 +171,11 @@ impl Condition {
                 typed.is_some_and(|url| matches(pattern, url.expose_secret(), Mode::empty()))
             }
             Self::GitDir { pattern, mode } => source.target().is_some_and(|target| {
-                let git_dirs = [real(target), target.into()].map(|target| target.join(".git"));
+                let git_dirs = [canonical(target), target.into()].map(|target| target.join(".git"));
                 git_dirs.iter().any(|git_dir| matches(pattern, &os::text_of(git_dir), *mode))
             }),
         }
     }
-}
-
-/// `path` with the links resolved in as much of it as exists.
-fn real(path: &Path) -> PathBuf {
-    let resolved = path.ancestors().find_map(|existing| {
-        let rest = path.strip_prefix(existing).ok()?;
-        Some(os::real_path(existing).ok()?.components().chain(rest.components()).collect())
-    });
-    resolved.unwrap_or_else(|| path.into())
 }
 
 /// gix's errors quote the text around the fault, which may hold a token.

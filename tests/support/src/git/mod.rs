@@ -23,3 +23,8 @@ pub fn git(directory: impl AsRef<Path>) -> Command {
     }
     git
 }
+
+/// Whether it asks a git server for objects, and not only for refs.
+pub fn wants_pack(request: &crate::Request) -> bool {
+    String::from_utf8_lossy(&request.body).contains("want ")
+}
